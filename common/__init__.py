@@ -1,0 +1,1 @@
+"""Errors, documents and digests that every other folder shares. Imports none of them."""

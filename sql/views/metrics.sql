@@ -1,0 +1,19 @@
+-- One row per run, sample, scope and metric. Scopes are as the dump splits them: there is no row for their total.
+SELECT
+    metrics.run_id, -- The run.
+    metrics.sample, -- The interval, counted from 0.
+    metrics.scope, -- The socket, CPU, thread or cgroup, or all.
+    metrics.metric, -- The metric's name.
+    samples.time_s, -- Seconds from the start of the run to the end of the sample.
+    samples.kernel, -- The GPU kernel or probe case; null for perf stat.
+    metrics.value, -- In the metric's unit; null where an input was not counted or the formula does not apply.
+    results.unit, -- The metric's unit.
+    metrics.peak, -- The most that the hardware can do, in the same unit.
+    100 * metrics.value / nullif(metrics.peak, 0) AS pop, -- Percent of peak.
+    metrics.running_pct, -- The lowest running percentage among the inputs.
+    metrics.verdict -- ok, warning or error, for this sample.
+FROM stored.metrics AS metrics
+JOIN stored.run_metrics AS results USING (run_id, metric, part)
+JOIN stored.runs AS runs USING (run_id)
+JOIN stored.samples AS samples
+    ON samples.run_id = metrics.run_id AND samples.sample = metrics.sample AND samples.part = runs.part

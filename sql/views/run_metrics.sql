@@ -1,0 +1,28 @@
+-- One row per run and metric, for the whole machine.
+SELECT
+    results.run_id, -- The run.
+    results.metric, -- The metric's name.
+    runs.host, -- As in runs.
+    runs.platform, -- As in runs.
+    runs.benchmark, -- As in runs.
+    runs.started_at, -- As in runs.
+    runs.labels, -- As in runs.
+    results.value, -- The formula over the run's summed counts and time. If null, note says why.
+    results.unit, -- The metric's unit.
+    results.peak, -- The most that the hardware can do, in the same unit.
+    100 * results.value / nullif(results.peak, 0) AS pop, -- Percent of peak.
+    results.mean, -- The plain mean of the samples' values, which is what most other tools print.
+    results.stddev, -- Their sample standard deviation.
+    results.min, -- The lowest of them.
+    results.p50, -- Their median.
+    results.p95, -- Their 95th percentile, interpolated.
+    results.max, -- The highest of them.
+    results.samples, -- How many samples have a value.
+    results.bad_samples, -- How many samples break a limit, in any scope.
+    results.checks, -- How many limits were applied: ok with 0 means that nothing could have failed.
+    results.running_pct, -- The lowest running percentage of any input in those samples.
+    results.verdict, -- ok, warning or error.
+    results.formula_version, -- Joins to formulas.
+    results.note -- Why there is no value, the rules behind the verdict, or that only user space was counted.
+FROM stored.run_metrics AS results
+JOIN stored.runs AS runs USING (run_id)

@@ -1,0 +1,17 @@
+-- One row per run: one execution of a benchmark on one host.
+SELECT
+    run_id, -- Stays the same when the dump grows, results are recomputed or run.yaml is edited.
+    source, -- The path of the dump.
+    format, -- The kind of dump, such as perf-stat.
+    host, -- From run.yaml, the path or the dump; null if none says.
+    platform, -- The catalog's platform, which decides formulas and limits.
+    platform_source, -- What decided the platform: declared, model, events or default.
+    cpu_model, -- As the dump or run.yaml names it.
+    gpu_model, -- As the dump or run.yaml names it.
+    benchmark, -- From run.yaml, the path or the dump; null if none says.
+    started_at, -- Never null: see time_source.
+    time_source, -- Where started_at came from: run.yaml, path, dump or file.
+    duration_s, -- Elapsed seconds, before any window; null if unknown.
+    labels, -- A map, read as labels['kernel'].
+    ingested_at -- When the dump was last read.
+FROM stored.runs

@@ -1,0 +1,162 @@
+"""Changes to a warehouse. They become visible together, when the manifest is replaced, or not at all."""
+
+import copy
+import time
+import uuid
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from filelock import FileLock, Timeout
+
+from counterhouse.common.errors import Location, UserError
+from counterhouse.common.text import shown
+from counterhouse.warehouse import views
+from counterhouse.warehouse.manifest import Manifest, StoredFile, flush, read_manifest, write_manifest
+from counterhouse.warehouse.schemas import BULK_OWNERS, TABLES
+from counterhouse.warehouse.snapshot import Snapshot, is_among
+
+GRACE_PERIOD_S = 3 * 24 * 3600  # how long a replaced file outlives its commit, for connections that are still open
+SMALL_FILE_ROWS = 200_000
+_ENCODINGS = {"sample": "DELTA_BINARY_PACKED", "value": "BYTE_STREAM_SPLIT", "running_ns": "BYTE_STREAM_SPLIT"}
+
+
+def new_part() -> str:
+    return uuid.uuid4().hex[:16]
+
+
+class Transaction(Snapshot):
+    """Reads through it see its own changes."""
+
+    def __init__(self, root: Path, committed: Manifest) -> None:
+        super().__init__(root, copy.deepcopy(committed))
+        self._committed = committed
+        for table, schema in TABLES.items():
+            if table not in self.manifest.files:  # a view needs at least one file to take its columns from
+                self.manifest.files[table] = [self._write(table, schema.empty_table(), [])]
+
+    def add_part(self, table: str, part: str, rows: pa.Table) -> None:
+        """Adds a file to a bulk table."""
+        if len(rows):
+            self.manifest.files[table].append(self._write(table, rows, [part]))
+
+    def replace(
+        self,
+        table: str,
+        key: str,
+        values: Collection[str],
+        rows: pa.Table,
+        spare: Callable[[pa.Table], pa.Table] | None = None,
+    ) -> None:
+        """In a small table, puts `rows` in place of those with one of the given keys, less any that `spare` picks."""
+        files = self.manifest.files[table]
+        touched = [file for file in files if values and len(self.read_file(file, [key], **{key: values}))]
+        if not touched and not len(rows):
+            return
+        touched += [file for file in files if file.rows < SMALL_FILE_ROWS and file not in touched]
+        pieces = []
+        for file in touched:
+            old = self.read_file(file).cast(TABLES[table])
+            replaced = is_among(old[key], values)
+            pieces.append(old.filter(pc.invert(replaced)))
+            if spare:
+                pieces.append(spare(old.filter(replaced)).cast(TABLES[table]))
+        merged = self._write(table, pa.concat_tables([*pieces, rows.cast(TABLES[table])]), [])
+        self.manifest.files[table] = [file for file in files if file not in touched] + [merged]
+
+    def overwrite(self, table: str, rows: pa.Table) -> None:
+        if rows.to_pylist() != self.read(table).to_pylist():
+            self.manifest.files[table] = [self._write(table, rows, [])]
+
+    def commit(self) -> None:
+        if self.manifest != self._committed:
+            self._drop_dead_parts()
+            now = time.time()
+            retired = self.manifest.retired | dict.fromkeys(_paths(self._committed) - _paths(self.manifest), now)
+            self.manifest.retired = {path: when for path, when in retired.items() if now - when < GRACE_PERIOD_S}
+            self.manifest.generation += 1
+            draft = views.build(self)  # before the commit point, so that a user's broken view stops the commit
+            for folder in (*(self.root / "tables").iterdir(), self.root / "tables"):
+                flush(folder)
+            write_manifest(self.root, self.manifest)
+            self._committed = copy.deepcopy(self.manifest)
+            views.publish(self.root, draft)
+        elif not views.are_current(self):
+            views.publish(self.root, views.build(self))
+
+    def _drop_dead_parts(self) -> None:
+        for table, owner in BULK_OWNERS.items():
+            live = set(self.read(owner, ["part"])["part"].unique().to_pylist())
+            files = self.manifest.files[table]
+            self.manifest.files[table] = [file for file in files if not file.parts or live & set(file.parts)]
+
+    def _write(self, table: str, rows: pa.Table, parts: list[str]) -> StoredFile:
+        file = StoredFile(f"tables/{table}/{new_part()}.parquet", len(rows), parts)
+        path = self.root / file.path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        encodings = {name: kind for name, kind in _ENCODINGS.items() if parts and name in rows.column_names}
+        pq.write_table(
+            rows.cast(TABLES[table]),
+            path,
+            compression="zstd",
+            use_dictionary=[name for name in rows.column_names if name not in encodings],
+            column_encoding=encodings,
+            row_group_size=250_000,
+        )
+        flush(path)
+        return file
+
+
+@contextmanager
+def writing(root: Path, wait_s: float = 0) -> Iterator[Transaction]:
+    """Holds the writer's lock, and creates the warehouse if need be. Whatever is not committed is thrown away."""
+    root = root.resolve()
+    if read_manifest(root) is None:
+        _refuse_foreign_folder(root)
+    root.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(root / views.LOCK_NAME)
+    try:
+        lock.acquire(timeout=wait_s)
+    except Timeout as error:
+        cause = "another counterhouse is writing to this warehouse; try again when it has finished"
+        raise UserError(cause, Location(shown(root))) from error
+    try:
+        committed = read_manifest(root)
+        transaction = Transaction(root, committed or Manifest())
+        if committed is None:
+            transaction.commit()
+        yield transaction
+    finally:
+        try:
+            _sweep(root)
+        finally:
+            lock.release()
+
+
+def _refuse_foreign_folder(root: Path) -> None:
+    """Sweeping deletes what the manifest does not list, so it must never meet tables that it has no manifest for."""
+    if root.is_file():
+        raise UserError("this is a file, not a warehouse folder", Location(shown(root)))
+    if any(pq.read_metadata(path).num_rows for path in _table_files(root) if path.stat().st_size):
+        raise UserError("this folder holds tables but no manifest; restore it, or use another", Location(shown(root)))
+
+
+def _sweep(root: Path) -> None:
+    """Deletes files that no commit needs: those past their grace period, and those of runs that were cut short."""
+    manifest = read_manifest(root)
+    if manifest is None:
+        return
+    needed = {root / path for path in (*_paths(manifest), *manifest.retired)}
+    for path in {*_table_files(root), *root.glob(views.DRAFT_PATTERN)} - needed:
+        path.unlink(missing_ok=True)
+
+
+def _table_files(root: Path) -> list[Path]:
+    return [path for table in TABLES for path in (root / "tables" / table).glob("*.parquet")]
+
+
+def _paths(manifest: Manifest) -> set[str]:
+    return {file.path for files in manifest.files.values() for file in files}

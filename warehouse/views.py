@@ -1,0 +1,105 @@
+"""counterhouse.duckdb: commented views over the live files, and nothing else. It is replaced, never edited."""
+
+import os
+import re
+from pathlib import Path
+
+import duckdb
+
+from counterhouse import sql
+from counterhouse.common.errors import UserError
+from counterhouse.common.text import digest
+from counterhouse.warehouse.engine import Connection, connect, identifier, literal
+from counterhouse.warehouse.snapshot import Snapshot
+
+FILE_NAME = "counterhouse.duckdb"
+DRAFT_PATTERN = "counterhouse-draft-*"
+LOCK_NAME = "counterhouse.lock"
+
+# Each may use those before it.
+VIEWS = (
+    *("runs", "counters", "counter_totals", "metrics", "run_metrics", "trusted_metrics", "findings"),
+    *("formulas", "specs", "run_specs", "rejects"),
+)
+
+
+def build(snapshot: Snapshot) -> Path:
+    draft = snapshot.root / DRAFT_PATTERN.replace("*", f"{os.getpid()}.duckdb")
+    draft.unlink(missing_ok=True)
+    with connect(draft) as connection:
+        create(connection, snapshot)
+    return draft
+
+
+def publish(root: Path, draft: Path) -> None:
+    """A rename, because an analyst's open connection would block a write."""
+    draft.replace(root / FILE_NAME)
+
+
+def are_current(snapshot: Snapshot) -> bool:
+    try:
+        with connect(snapshot.root / FILE_NAME, read_only=True) as connection:
+            return is_current(connection, snapshot)
+    except duckdb.Error:  # missing, damaged, or held by a client that opened it for writing
+        return False
+
+
+def is_current(connection: Connection, snapshot: Snapshot) -> bool:
+    return connection.execute("SELECT stamp FROM stored.built_from").fetchall() == [(_stamp(snapshot),)]
+
+
+def create(connection: Connection, snapshot: Snapshot) -> None:
+    connection.execute("BEGIN; CREATE SCHEMA stored")
+    internal = "Internal: its columns may change. Use the views of the main schema."
+    _create_view(connection, "stored.built_from", f"SELECT {literal(_stamp(snapshot))} AS stamp", internal)
+    for table in snapshot.manifest.files:
+        _create_view(connection, f"stored.{table}", f"SELECT * FROM {snapshot.scan(table)}", internal)
+    comments: dict[str, str] = {}
+    for name in VIEWS:
+        text = sql.load(f"views/{name}")
+        _create_view(connection, name, text, first_comment(text))
+        comments = column_comments(text) or comments  # a SELECT * has the columns of the view before it
+        for column, comment in comments.items():
+            connection.execute(f"COMMENT ON COLUMN {name}.{identifier(column)} IS {literal(comment)}")
+    connection.execute("COMMIT")
+    _create_user_views(connection, snapshot.manifest.user_views)
+
+
+def first_comment(text: str) -> str:
+    lines = re.match(r"(?:\s*--.*\n)*", text)
+    return " ".join(re.findall(r"--\s*(.*\S)", lines[0])) if lines else ""
+
+
+def column_comments(text: str) -> dict[str, str]:
+    """A view documents each column in a comment at the end of its line."""
+    return dict(re.findall(r"(\w+),? -- (.+)$", text, re.MULTILINE))
+
+
+def _create_view(connection: Connection, name: str, query: str, comment: str) -> None:
+    connection.execute(f"CREATE VIEW {name} AS {query}")
+    connection.execute(f"COMMENT ON VIEW {name} IS {literal(comment)}")
+
+
+def _create_user_views(connection: Connection, user_views: dict[str, str]) -> None:
+    """They may use one another, so those that fail are tried again for as long as any succeeds."""
+    waiting = dict(user_views)
+    while waiting:
+        failures = {}
+        for file, text in waiting.items():
+            try:
+                statements = connection.extract_statements(text)
+                if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+                    raise UserError(f"{file}: a view's file must hold exactly one SELECT")
+                comment = first_comment(text) or f"From {Path(file).name} in the catalog."
+                _create_view(connection, identifier(Path(file).stem), statements[0].query, comment)
+            except duckdb.Error as error:
+                failures[file] = error
+        if len(failures) == len(waiting):
+            raise UserError("\n".join(f"{file}: cannot be made a view: {error}" for file, error in failures.items()))
+        waiting = {file: waiting[file] for file in failures}
+
+
+def _stamp(snapshot: Snapshot) -> str:
+    texts = [sql.load(f"views/{name}") for name in VIEWS]
+    files = [file.path for listed in snapshot.manifest.files.values() for file in listed]
+    return digest(str(snapshot.root), snapshot.manifest.generation, files, texts)
