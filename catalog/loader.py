@@ -1,0 +1,181 @@
+"""Reads catalog folders and lays them over the shipped one."""
+
+import keyword
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from counterhouse.catalog.event_names import parse_event
+from counterhouse.catalog.formula import RESERVED
+from counterhouse.catalog.model import GENERIC, Catalog, Event, Platform, Spec, UserView
+from counterhouse.catalog.resolver import Resolver
+from counterhouse.catalog.schema import CatalogFile, EventEntry, PlatformEntry, SpecEntry
+from counterhouse.catalog.units import parse_count_unit, parse_quantity, parse_unit
+from counterhouse.common.documents import load_yaml, locate, overlay, validate
+from counterhouse.common.errors import Location, UserError, unknown
+from counterhouse.common.text import read_text, shown
+
+SHIPPED = Path(__file__).with_name("shipped")
+Document = dict[str, Any]
+
+# A section's entries may be written short: `name: text` stands for `name: {key: text}`.
+_SHORT_FORMS = {"specs": "value", "datasheet": "value", "events": "event", "metrics": "formula"}
+_NOT_INHERITED = ("match", "extends", "description")
+
+
+def load_catalog(folders: Sequence[Path] = ()) -> Catalog:
+    layers = _Layers()
+    views: dict[str, UserView] = {}
+    for folder in (SHIPPED, *folders):
+        for path in _files(folder):
+            if path.suffix.lower() == ".sql":
+                views[path.stem] = UserView(path.stem, read_text(path), shown(path))
+            else:
+                layers.add(path)
+    layers.refuse_undeclared_platforms()
+    return Catalog({name: _platform(name, layers) for name in sorted(layers.declared)}, list(views.values()))
+
+
+def _files(folder: Path) -> list[Path]:
+    if folder.is_file():
+        return [folder]
+    if not folder.is_dir():
+        raise UserError("no such catalog folder", Location(shown(folder)))
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in (".yaml", ".yml", ".sql")
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    ]
+    if not files and any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise UserError("this catalog folder holds no .yaml, .yml or .sql file", Location(shown(folder)))
+    return files
+
+
+class _Layers:
+    """Everything written about each platform, in order. Merging waits, so that a null can remove what is inherited."""
+
+    def __init__(self) -> None:
+        self.by_platform: dict[str, list[Document]] = defaultdict(list)
+        self.declared: dict[str, Location | None] = {}
+        self.mentioned: dict[str, Location | None] = {}
+
+    def add(self, path: Path) -> None:
+        document = load_yaml(path)
+        parsed = validate(CatalogFile, document, Location(shown(path)))
+        for name, body in (document.get("platforms") or {}).items():
+            if body is None and name in self.declared and name != GENERIC:
+                del self.declared[name], self.by_platform[name]
+                self.mentioned.pop(name, None)
+            else:
+                self.declared[str(name)] = name.where
+                self.by_platform[name].append(_spelled_out(body or {}))
+        for metric_set, body in zip(parsed.metric_sets or (), document.get("metric_sets") or (), strict=True):
+            layer = _spelled_out({key: body[key] for key in body if key in ("events", "metrics", "checks")})
+            for entry in layer.get("metrics", {}).values():
+                if isinstance(entry, dict) and "formula" in entry:
+                    entry.setdefault("units", metric_set.units)
+            for name in metric_set.platforms:
+                self.mentioned.setdefault(name, locate(body, "platforms"))
+                self.by_platform[name].append(layer)
+
+    def refuse_undeclared_platforms(self) -> None:
+        for name, where in self.mentioned.items():
+            if name not in self.declared:
+                raise UserError(f"{unknown('platform', name, self.declared)} (a new one goes under 'platforms')", where)
+
+    def lineage(self, name: str) -> tuple[str, ...]:
+        chain = [name]
+        while chain[0] != GENERIC:
+            layer = next((layer for layer in reversed(self.by_platform[chain[0]]) if "extends" in layer), {})
+            parent, where = str(layer.get("extends") or GENERIC), locate(layer, "extends")
+            if parent not in self.declared:
+                raise UserError(f"extends: {unknown('platform', parent, self.declared)}", where)
+            if parent in chain:
+                raise UserError(f"extends: circular: {' -> '.join([*reversed(chain), parent])}", where)
+            chain.insert(0, parent)
+        return tuple(chain)
+
+    def merged(self, lineage: tuple[str, ...]) -> Document:
+        document: Document = {}
+        for ancestor in lineage:
+            document = {key: value for key, value in document.items() if key not in _NOT_INHERITED}
+            for layer in self.by_platform[ancestor]:
+                document = overlay(document, layer)
+        return document
+
+
+def _spelled_out(layer: Document) -> Document:
+    # A heading with nothing under it removes nothing.
+    layer = {key: value for key, value in layer.items() if value is not None or key not in (*_SHORT_FORMS, "checks")}
+    for section, main_key in _SHORT_FORMS.items():
+        entries = layer.get(section)
+        if not isinstance(entries, dict):
+            continue
+        layer[section] = entries = {
+            name: {main_key: entry} if isinstance(entry, str | list) else entry and dict(entry)
+            for name, entry in entries.items()
+        }
+        for entry in entries.values():
+            if main_key == "value" and entry and "value" in entry:
+                for key in ("source", "estimate", "unit"):  # a new figure does not inherit the old one's
+                    entry.setdefault(key, None)
+    return layer
+
+
+def _platform(name: str, layers: _Layers) -> Platform:
+    lineage = layers.lineage(name)
+    document = layers.merged(lineage)
+    entry = validate(PlatformEntry, document, layers.declared[name])
+    for section in ("specs", "events", "metrics"):
+        for key in getattr(entry, section):
+            if not key.isidentifier() or keyword.iskeyword(key) or (section != "specs" and key in RESERVED):
+                cause = f"'{key}' cannot be a name: use letters, digits and _, and no word of the formula language"
+                raise UserError(cause, locate(document, section, key))
+    platform = Platform(
+        name=name,
+        lineage=lineage,
+        match=entry.match,
+        specs={key: _spec(spec, locate(document, "specs", key)) for key, spec in entry.specs.items()},
+        datasheet={key: _spec(spec, locate(document, "datasheet", key)) for key, spec in entry.datasheet.items()},
+        events={key: _event(key, event, entry.event_codes) for key, event in entry.events.items()},
+    )
+    Resolver(platform, entry, document).resolve_all()
+    return platform
+
+
+def _spec(entry: SpecEntry, where: Location | None) -> Spec:
+    source = entry.source or str(where)
+    if entry.estimate:
+        source = f"estimate: {source}"
+    if entry.value is None:
+        if entry.unit is None:
+            raise UserError("a spec needs a 'value', or a 'unit' if each run supplies the value", where)
+        return Spec(None, parse_unit(entry.unit).dimension, source, where)
+    quantity = parse_quantity(entry.value)
+    if entry.unit and quantity.unit_text:
+        raise UserError(f"'{entry.value}' already has a unit; drop the 'unit' key", where)
+    if entry.unit:
+        quantity = parse_quantity(f"{entry.value} {entry.unit}")
+    return Spec(quantity, quantity.unit.dimension, source, where)
+
+
+def _event(name: str, entry: EventEntry, event_codes: dict[str, str]) -> Event:
+    spellings = [parse_event(text) for text in entry.event]
+    codes = {parse_event(alias): parse_event(code) for alias, code in event_codes.items()}
+    for spelling in list(spellings):
+        plain = replace(spelling, mode=None)
+        code = codes.get(plain, plain)
+        synonyms = [code, *(alias for alias in codes if codes[alias] == code)]
+        spellings += [replace(synonym, mode=spelling.mode) for synonym in synonyms]
+    return Event(
+        name=name,
+        written=tuple(entry.event),
+        spellings=tuple(dict.fromkeys(spellings)),
+        unit=parse_count_unit(entry.unit),
+        group=entry.group,
+        never_zero=entry.never_zero,
+        steady=entry.steady,
+    )

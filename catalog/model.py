@@ -1,0 +1,159 @@
+"""A loaded catalog: platforms with their specs, events, metrics and checks, names resolved and units known."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from counterhouse.catalog import formula
+from counterhouse.catalog.event_names import EventName
+from counterhouse.catalog.formula import Node, Ref
+from counterhouse.catalog.schema import Match, MetricEntry
+from counterhouse.catalog.units import Dimension, Quantity, Unit
+from counterhouse.common.errors import Location, UserError, unknown
+
+GENERIC = "generic"
+Side = Literal["floor", "ceiling"]
+Affects = Literal["nothing", "rates", "amounts", "everything"]  # amounts are all but ratios of counts
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something wrong with one metric or check. The rest of the catalog still works."""
+
+    platform: str
+    metric: str
+    rule: str
+    message: str
+    where: Location | None
+    severity: str = "error"
+    due_to: str | None = None  # the metric that holds the fault, where this one only inherits it
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.metric}: {self.message}"
+
+
+@dataclass(frozen=True)
+class Spec:
+    quantity: Quantity | None  # None where each run has to supply it
+    dimension: Dimension
+    source: str
+    where: Location | None = None
+
+
+@dataclass(frozen=True)
+class Event:
+    name: str
+    written: tuple[str, ...]
+    spellings: tuple[EventName, ...]  # in order of preference
+    unit: Unit
+    group: str | None
+    never_zero: bool
+    steady: bool
+
+
+@dataclass(frozen=True)
+class Limit:
+    """`observed` must stay on one side of `bound`. Both are in base units."""
+
+    rule: str
+    side: Side
+    observed: Node
+    bound: Node
+    text: str
+    exact: bool = False  # a yes-or-no condition, which no noise excuses
+
+
+@dataclass(frozen=True)
+class Computation:
+    """What is computed for each sample: a metric, or a check across metrics."""
+
+    name: str
+    formula: Node
+    valid_if: Node | None
+    limits: tuple[Limit, ...]
+    unit: str
+    factor: float  # base units in one `unit`
+    total: bool
+
+    @cached_property
+    def refs(self) -> tuple[Ref, ...]:
+        return formula.refs(self.formula, self.valid_if, *(limit.bound for limit in self.limits))
+
+    @cached_property
+    def events(self) -> tuple[str, ...]:
+        """The events without which there is no value."""
+        return formula.events(self.formula, self.valid_if)
+
+    @cached_property
+    def limit_events(self) -> tuple[str, ...]:
+        return tuple(name for name in formula.events(*self.refs) if name not in self.events)
+
+    @cached_property
+    def built_on(self) -> tuple[str, ...]:
+        return formula.metrics_used(self.formula)
+
+    @cached_property
+    def uses_duration(self) -> bool:
+        return formula.DURATION in formula.refs(self.formula)
+
+    @cached_property
+    def grows_with_machine(self) -> bool:
+        """True of a bandwidth and false of a clock or a ratio, which part of the machine still estimates."""
+        return formula.degree(self.formula, ("count", "running_time", "instances", "sockets")) != 0
+
+    @cached_property
+    def is_ratio_of_counts(self) -> bool:
+        return formula.degree(self.formula, ("count",)) == 0 and not self.uses_duration
+
+    def is_among(self, affected: Affects) -> bool:
+        kinds = {"everything": True, "rates": self.uses_duration, "amounts": not self.is_ratio_of_counts}
+        return kinds.get(affected, False)
+
+
+@dataclass(frozen=True)
+class Metric(Computation):
+    entry: MetricEntry
+    dimension: Dimension | None
+    version: str
+    places: dict[str, Location | None]  # where each of its keys was written
+
+    @property
+    def peak(self) -> Node | None:
+        return next((limit.bound for limit in self.limits if limit.rule == "peak"), None)
+
+
+@dataclass(frozen=True)
+class Check(Computation):
+    members: tuple[str, ...]  # the metrics that it names
+    version: str
+
+
+@dataclass
+class Platform:
+    name: str
+    lineage: tuple[str, ...]  # from generic down to itself
+    match: Match
+    specs: dict[str, Spec]
+    datasheet: dict[str, Spec]
+    events: dict[str, Event]
+    metrics: dict[str, Metric] = field(default_factory=dict)  # each after those it is built on
+    checks: dict[str, Check] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class UserView:
+    name: str
+    sql: str
+    file: str
+
+
+@dataclass
+class Catalog:
+    platforms: dict[str, Platform]
+    views: list[UserView]
+
+    def platform(self, name: str, where: Location | None = None) -> Platform:
+        if name not in self.platforms:
+            raise UserError(unknown("platform", name, self.platforms), where)
+        return self.platforms[name]

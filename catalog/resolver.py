@@ -1,0 +1,258 @@
+"""Turns a platform's formulas into trees with every name resolved, and records what is wrong with them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+from counterhouse.catalog import formula
+from counterhouse.catalog.dimensions import dimension_of
+from counterhouse.catalog.formula import EVENT_KINDS, FormulaError, Inlined, Node, Number, Op, Ref
+from counterhouse.catalog.model import Check, Limit, Metric, Platform, Problem, Side
+from counterhouse.catalog.schema import MetricEntry, PlatformEntry
+from counterhouse.catalog.units import PLAIN, TIME, Dimension, Quantity, Unit, describe, parse_unit
+from counterhouse.common.documents import locate
+from counterhouse.common.errors import unknown
+from counterhouse.common.text import digest
+
+MAX_EXPANDED_NODES = 20_000
+MAX_CHAIN = 30
+_LIMIT_KEYS: dict[str, tuple[str, Side]] = {
+    "min": ("floor", "floor"),
+    "max": ("ceiling", "ceiling"),
+    "peak": ("peak", "ceiling"),
+}
+_SIDES: dict[str, tuple[Side, ...]] = {
+    **dict.fromkeys(("<", "<="), ("ceiling",)),
+    **dict.fromkeys((">", ">="), ("floor",)),
+    "==": ("floor", "ceiling"),
+}
+
+
+class Resolver:
+    """Fills in a platform's metrics, checks and problems."""
+
+    def __init__(self, platform: Platform, entry: PlatformEntry, document: dict[str, Any]) -> None:
+        self.platform = platform
+        self.entry = entry
+        self.document = document
+        self.under_way: list[str] = []
+        self.broken: set[str] = set()
+
+    def resolve_all(self) -> None:
+        for name in sorted(self.entry.metrics):
+            self._metric(name)
+        for name, text in sorted(self.entry.checks.items()):
+            with self._reporting(name, "checks", name):
+                self._add_check(name, text)
+
+    @contextmanager
+    def _reporting(self, name: str, *path: str) -> Iterator[None]:
+        try:
+            yield
+        except FormulaError as error:
+            key = f"{path[-1]}: " if len(path) > 2 else ""
+            where = locate(self.document, *path)
+            self.platform.problems.append(
+                Problem(self.platform.name, name, error.rule, f"{key}{error}", where, due_to=error.due_to)
+            )
+
+    def _metric(self, name: str) -> Metric | None:
+        if name in self.under_way:
+            loop = " -> ".join([*self.under_way[self.under_way.index(name) :], name])
+            raise FormulaError("circular", f"circular reference: {loop}")
+        if len(self.under_way) > MAX_CHAIN:
+            raise FormulaError("syntax", f"metrics are built on one another more than {MAX_CHAIN} deep")
+        if name not in self.platform.metrics and name not in self.broken:
+            self.under_way.append(name)
+            metric = self._build(name, self.entry.metrics[name])
+            self.under_way.pop()
+            if metric:
+                self.platform.metrics[name] = metric
+            else:
+                self.broken.add(name)
+        return self.platform.metrics.get(name)
+
+    def _build(self, name: str, entry: MetricEntry) -> Metric | None:
+        checked = entry.units == "checked"
+        unit = None
+        with self._reporting(name, "metrics", name, "unit"):
+            unit = _unit(entry.unit) if checked else PLAIN
+        trees: dict[str, Node] = {}
+        for key in ("formula", "valid_if", *_LIMIT_KEYS):
+            if unit is None or getattr(entry, key) is None:
+                continue
+            with self._reporting(name, "metrics", name, key):
+                tree = self._resolve(getattr(entry, key))
+                trees[key] = _in_unit(tree, entry.unit, unit) if key in _LIMIT_KEYS else tree
+                if checked:
+                    self._check_dimension(trees[key], None if key == "valid_if" else unit, entry.unit)
+        if unit is None or "formula" not in trees or (entry.valid_if and "valid_if" not in trees):
+            return None
+        limits = tuple(
+            Limit(rule, side, trees["formula"], trees[key], getattr(entry, key))
+            for key, (rule, side) in _LIMIT_KEYS.items()
+            if key in trees
+        )
+        return Metric(
+            name=name,
+            formula=trees["formula"],
+            valid_if=trees.get("valid_if"),
+            limits=limits,
+            unit=entry.unit,
+            factor=unit.factor,
+            total=entry.total,
+            entry=entry,
+            dimension=unit.dimension if checked else None,
+            version=self._version(list(trees.values()), list(trees), entry.unit, entry.rollup, entry.total),
+            places={key: locate(self.document, "metrics", name, key) for key in MetricEntry.model_fields},
+        )
+
+    def _add_check(self, name: str, text: str) -> None:
+        tree = self._resolve(text)
+        if not isinstance(tree, Op) or tree.op not in (*formula.COMPARISONS, "and", "or", "not", "if"):
+            raise FormulaError("syntax", "a check must be a condition, such as a + b <= c")
+        self._check_dimension(tree, None, "")
+        limits = tuple(_conditions(name, tree, text))
+        members = tuple(ref.name for ref in formula.refs(formula.parse(text)) if self._names_metric(ref))
+        shown = self._shared_unit(limits[0].observed)
+        self.platform.checks[name] = Check(
+            name=name,
+            formula=tree,
+            valid_if=None,
+            limits=limits,
+            unit=shown.unit if shown else "",
+            factor=shown.factor if shown else 1.0,
+            total=any(self.platform.metrics[member].total for member in members),
+            members=members,
+            version=self._version([tree], name),
+        )
+
+    def _resolve(self, text: str) -> Node:
+        tree = self._bind(formula.parse(text))
+        if next(islice(formula.walk(tree), MAX_EXPANDED_NODES, None), None) or _depth(tree) > 2 * formula.MAX_DEPTH:
+            raise FormulaError("syntax", "is too large once the metrics in it are written out")
+        return tree
+
+    def _names_metric(self, ref: Ref) -> bool:
+        return ref.kind == "name" and ref.name not in self.platform.events and ref.name in self.entry.metrics
+
+    def _bind(self, node: Node) -> Node:
+        if isinstance(node, Op):
+            arguments = tuple(self._bind(argument) for argument in node.args)
+            if node.op in formula.COMPARISONS:
+                arguments = (self._like(*arguments), self._like(*arguments[::-1]))
+            return Op(node.op, arguments)
+        if not isinstance(node, Ref):
+            return node
+        events, specs = self.platform.events, self.platform.specs
+        if self._names_metric(node):
+            metric = self._metric(node.name)
+            if metric is None:
+                root = next(one.due_to or one.metric for one in self.platform.problems if one.metric == node.name)
+                raise FormulaError("inherited", f"is built on {node.name}, which cannot be computed", root)
+            return Inlined(metric.name, metric.formula, metric.valid_if)
+        if node.kind == "name" and node.name not in events:
+            names = [*events, *self.entry.metrics, "duration", "sockets", *(f"spec.{name}" for name in specs)]
+            raise FormulaError("unknown_name", unknown("name", node.name, set(names) - set(self.under_way)))
+        if node.kind in EVENT_KINDS and node.name not in events:
+            raise FormulaError("unknown_name", unknown("event", node.name, events))
+        if node.kind == "spec" and node.name not in specs:
+            raise FormulaError("unknown_name", unknown("spec", node.name, specs))
+        return Ref("count", node.name) if node.kind == "name" else node
+
+    def _like(self, node: Node, other: Node) -> Node:
+        """A bare number that is compared with metrics is in their unit."""
+        metric = self._shared_unit(other)
+        if metric is None or metric.dimension is None:
+            return node
+        return _in_unit(node, metric.unit, Unit(metric.factor, metric.dimension))
+
+    def _shared_unit(self, node: Node) -> Metric | None:
+        """A metric whose unit is that of a sum or difference of metrics."""
+        if isinstance(node, Inlined):
+            return self.platform.metrics[node.metric]
+        if isinstance(node, Op) and node.op in ("+", "-", "abs", "min", "max"):
+            first, *others = (self._shared_unit(argument) for argument in node.args)
+            if first and all(other and other.unit == first.unit for other in others):
+                return first
+        return None
+
+    def _check_dimension(self, tree: Node, unit: Unit | None, unit_text: str) -> None:
+        found = dimension_of(tree, self._dimension)
+        if unit is not None and found is not None and found != unit.dimension:
+            declared = f"the unit is {unit_text}" if unit_text else "the metric has no unit"
+            raise FormulaError("units", f"gives {describe(found)}, but {declared}")
+
+    def _dimension(self, node: Ref | Inlined) -> Dimension | None:
+        if isinstance(node, Inlined):
+            return self.platform.metrics[node.metric].dimension
+        match node.kind:
+            case "count":
+                return self.platform.events[node.name].unit.dimension
+            case "spec":
+                return self.platform.specs[node.name].dimension
+            case "duration" | "running_time":
+                return TIME
+            case "sample":
+                return None
+        return PLAIN.dimension
+
+    def _version(self, trees: list[Node], *extras: object) -> str:
+        """A digest of all that decides the result, and of nothing else: spacing and descriptions do not count."""
+        events = [self.platform.events[name] for name in formula.events(*trees)]
+        specs = [self.platform.specs[ref.name].quantity for ref in formula.refs(*trees) if ref.kind == "spec"]
+        return digest(
+            [_outline(tree) for tree in trees],
+            [(list(map(vars, e.spellings)), e.unit.factor, e.group, e.never_zero, e.steady) for e in events],
+            [spec and f"{spec.base:.12g}" for spec in specs],
+            extras,
+        )
+
+
+def _unit(text: str) -> Unit:
+    try:
+        return parse_unit(text)
+    except ValueError as error:
+        raise FormulaError("units", str(error)) from error
+
+
+def _in_unit(node: Node, unit_text: str, unit: Unit) -> Node:
+    if isinstance(node, Number) and node.quantity is None:
+        return Number(node.value * unit.factor, Quantity(node.value, unit_text, unit))
+    return node
+
+
+def _conditions(name: str, tree: Node, text: str) -> Iterator[Limit]:
+    """Splits a check into floors and ceilings, so that a finding can say by how much one was missed."""
+    if isinstance(tree, Op) and tree.op == "and":
+        for part in tree.args:
+            yield from _conditions(name, part, text)
+    elif isinstance(tree, Op) and tree.op in _SIDES:
+        left, right = tree.args
+        swapped = not formula.events(left)
+        for side in _SIDES[tree.op]:
+            if swapped:
+                yield Limit(name, "floor" if side == "ceiling" else "ceiling", right, left, text)
+            else:
+                yield Limit(name, side, left, right, text)
+    else:
+        yield Limit(name, "floor", Op("!=", (tree, Number(0))), Number(1), text, exact=True)
+
+
+def _children(node: Node) -> tuple[Node, ...]:
+    if isinstance(node, Inlined):
+        return (node.formula, node.valid_if) if node.valid_if else (node.formula,)
+    return node.args if isinstance(node, Op) else ()
+
+
+def _depth(node: Node) -> int:
+    return 1 + max(map(_depth, _children(node)), default=0)
+
+
+def _outline(node: Node) -> object:
+    if isinstance(node, Number):
+        return f"{node.value:.12g}"
+    if isinstance(node, Ref):
+        return f"{node.kind}:{node.name}"
+    return [node.op if isinstance(node, Op) else "metric", *map(_outline, _children(node))]

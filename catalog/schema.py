@@ -1,0 +1,88 @@
+"""The keys that a catalog file may hold."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from counterhouse.catalog.units import parse_count_unit, parse_quantity, parse_unit
+from counterhouse.common.documents import Strict, TextList, parsable_by
+
+QuantityText = Annotated[str, parsable_by(parse_quantity)]
+
+
+class SpecEntry(Strict):
+    value: QuantityText | None = None
+    unit: Annotated[str, parsable_by(parse_unit)] | None = None  # alone, it declares a spec that each run supplies
+    source: str = ""
+    estimate: bool = False
+    description: str = ""
+
+
+class EventEntry(Strict):
+    event: Annotated[TextList, Field(min_length=1)]
+    unit: Annotated[str, parsable_by(parse_count_unit)] = ""
+    group: str | None = None
+    never_zero: bool = False
+    steady: bool = False
+    description: str = ""
+
+
+class Example(Strict):
+    inputs: dict[str, QuantityText]
+    value: QuantityText
+
+
+class MetricEntry(Strict):
+    formula: str
+    unit: str = ""
+    peak: str | None = None
+    min: str | None = None
+    max: str | None = None
+    valid_if: str | None = None
+    description: str = ""
+    aliases: TextList = Field(default_factory=list)
+    better: Literal["higher", "lower"] | None = None
+    total: bool = False
+    about_multiplexing: bool = False
+    rollup: Literal["sums", "mean", "none"] = "sums"
+    examples: list[Example] = Field(default_factory=list)
+    units: Literal["checked", "unchecked"] = "checked"
+
+
+class Match(Strict):
+    """Glob patterns on what is known of a run's machine, from the most specific key to the least."""
+
+    host: TextList | None = None
+    instance_type: TextList | None = None
+    compute_partition: TextList | None = None
+    gpu_model: TextList | None = None
+    cpu_model: TextList | None = None
+    gpu_arch: TextList | None = None
+
+
+class PlatformEntry(Strict):
+    """One platform, after its own layers, its ancestors' and their metric sets are merged."""
+
+    extends: str | None = None
+    description: str = ""
+    match: Match = Field(default_factory=Match)
+    specs: dict[str, SpecEntry] = Field(default_factory=dict)
+    datasheet: dict[str, SpecEntry] = Field(default_factory=dict)
+    event_codes: dict[str, str] = Field(default_factory=dict)
+    events: dict[str, EventEntry] = Field(default_factory=dict)
+    metrics: dict[str, MetricEntry] = Field(default_factory=dict)
+    checks: dict[str, str] = Field(default_factory=dict)
+
+
+class MetricSet(Strict):
+    platforms: Annotated[TextList, Field(min_length=1)]
+    description: str = ""
+    units: Literal["checked", "unchecked"] = "checked"
+    events: dict[str, Any] | None = None
+    metrics: dict[str, Any] | None = None
+    checks: dict[str, Any] | None = None
+
+
+class CatalogFile(Strict):
+    platforms: dict[str, dict[str, Any] | None] | None = None
+    metric_sets: list[MetricSet] | None = None

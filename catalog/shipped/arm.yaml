@@ -1,0 +1,57 @@
+# Events that the Arm architecture numbers alike on every core.
+platforms:
+  arm:
+    description: An Arm server core of unknown make. Architectural events only.
+    # Names and numbers from Arm's telemetry-solution, neoverse-v2.json; cycles and instructions are perf's own names.
+    event_codes: {
+      cycles: r11, cpu_cycles: r11, instructions: r08, inst_retired: r08,
+      l1i_cache_refill: r01, l1i_tlb_refill: r02, l1d_cache_refill: r03, l1d_cache: r04, l1d_tlb_refill: r05,
+      br_mis_pred: r10, l1i_cache: r14, l2d_cache: r16, l2d_cache_refill: r17, inst_spec: r1b,
+      br_retired: r21, br_mis_pred_retired: r22, stall_frontend: r23, stall_backend: r24,
+      l1d_tlb: r25, l1i_tlb: r26, l2d_tlb_refill: r2d, l2d_tlb: r2f, dtlb_walk: r34, itlb_walk: r35,
+      ll_cache_rd: r36, ll_cache_miss_rd: r37, op_retired: r3a, op_spec: r3b,
+      stall_slot_backend: r3d, stall_slot_frontend: r3e, stall_slot: r3f,
+      ld_spec: r70, st_spec: r71, dp_spec: r73, ase_spec: r74, vfp_spec: r75, crypto_spec: r77,
+      br_immed_spec: r78, br_indirect_spec: r7a, fp_scale_ops_spec: r80c0, fp_fixed_ops_spec: r80c1,
+    }
+
+metric_sets:
+  - platforms: [arm]
+    events:
+      branches:        {event: [r21, branches]}
+      branch_misses:   {event: [r22, branch-misses]}
+      l1i_accesses:    {event: [r14, L1-icache-loads]}
+      l1i_misses:      {event: [r01, L1-icache-load-misses]}
+      l1d_accesses:    {event: [r04, L1-dcache-loads]}
+      l1d_misses:      {event: [r03, L1-dcache-load-misses]}
+      l2_accesses:     {event: r16}
+      l2_misses:       {event: r17}
+      l3_accesses:     {event: [r36, LLC-loads]}
+      l3_misses:       {event: [r37, LLC-load-misses]}
+      itlb_accesses:   {event: [r26, iTLB-loads]}
+      itlb_misses:     {event: [r02, iTLB-load-misses]}
+      dtlb_accesses:   {event: [r25, dTLB-loads]}
+      dtlb_misses:     {event: [r05, dTLB-load-misses]}
+      l2_tlb_accesses: {event: r2f}
+      l2_tlb_misses:   {event: r2d}
+      itlb_walks:      {event: r35}
+      dtlb_walks:      {event: r34}
+      frontend_stalls: {event: [r23, stalled-cycles-frontend]}
+      backend_stalls:  {event: [r24, stalled-cycles-backend]}
+
+    metrics:
+      l1i_miss_rate:
+        description: Share of L1 code accesses that missed.
+        formula: l1i_misses / l1i_accesses
+        <<: &miss_rate {unit: percent, max: 100, better: lower}
+      l2_miss_rate:     {formula: l2_misses / l2_accesses, description: Share of L2 accesses that missed., <<: *miss_rate}
+      itlb_miss_rate:   {formula: itlb_misses / itlb_accesses, description: Share of L1 code TLB look-ups that missed., <<: *miss_rate}
+      dtlb_miss_rate:   {formula: dtlb_misses / dtlb_accesses, description: Share of L1 data TLB look-ups that missed., <<: *miss_rate}
+      l2_tlb_miss_rate: {formula: l2_tlb_misses / l2_tlb_accesses, description: Share of L2 TLB look-ups that missed., <<: *miss_rate}
+      l2_mpki:
+        description: L2 misses per thousand instructions.
+        formula: l2_misses / instructions
+        <<: &mpki {unit: 1/kiloinstruction, better: lower}
+      l2_tlb_mpki:    {formula: l2_tlb_misses / instructions, description: L2 TLB misses per thousand instructions., <<: *mpki}
+      itlb_walk_mpki: {formula: itlb_walks / instructions, description: Page walks for code per thousand instructions., <<: *mpki}
+      dtlb_walk_mpki: {formula: dtlb_walks / instructions, description: Page walks for data per thousand instructions., <<: *mpki}

@@ -1,0 +1,171 @@
+# What perf offers under the same name on any chip. Every platform extends this one.
+platforms:
+  generic:
+    description: Any machine. Portable metrics only.
+    specs:
+      sockets: {unit: count, description: "Sockets in the machine, for a dump that does not split by socket."}
+      max_ipc:
+        value: 12 instruction/cycle
+        estimate: true
+        source: above the 8 slots of the widest server cores, with room for fused instructions
+      core_clock_ceiling: {value: 7 GHz, estimate: true, source: above the boost clock of any stock CPU}
+      min_running_share:
+        value: 5 %
+        estimate: true
+        source: under the 7.7% that each of 13 groups gets when they share the counters
+      min_running_time: {value: 10 ms, estimate: true, source: a few of the kernel's 1 to 4 ms multiplexing turns}
+      max_count_rate:
+        value: 5e13 /s
+        estimate: true
+        source: tens of times the fastest real counters, which add up queue occupancy each cycle
+      multiplexing_noise:
+        value: 5 %
+        estimate: true
+        source: how far past a limit an estimate from a counter that hardly ran may stray
+
+metric_sets:
+  - platforms: [generic]
+    events:
+      cycles:          {event: cycles, unit: cycle, never_zero: true}
+      instructions:    {event: instructions, unit: instruction, never_zero: true}
+      # A clock needs the kernel's cycles too, so cycles:u will not do.
+      all_cycles:      {event: "cycles:uk", unit: cycle}
+      ref_cycles:      {event: "ref-cycles:uk", unit: cycle}
+      tsc_ticks:       {event: msr/tsc/, unit: cycle, never_zero: true}
+      task_clock:      {event: [task-clock, cpu-clock], unit: ns, steady: true}
+      branches:        {event: branches}
+      branch_misses:   {event: branch-misses}
+      cache_refs:      {event: cache-references}
+      cache_misses:    {event: cache-misses}
+      l1d_accesses:    {event: L1-dcache-loads}
+      l1d_misses:      {event: L1-dcache-load-misses}
+      l1i_misses:      {event: L1-icache-load-misses}
+      l3_accesses:     {event: LLC-loads}
+      l3_misses:       {event: LLC-load-misses}
+      dtlb_misses:     {event: dTLB-load-misses}
+      itlb_misses:     {event: iTLB-load-misses}
+      frontend_stalls: {event: stalled-cycles-frontend, unit: cycle}
+      backend_stalls:  {event: stalled-cycles-backend, unit: cycle}
+      # Switches and migrations happen in the kernel: with :u they always read 0.
+      switch_count:    {event: "context-switches:uk", steady: true}
+      migration_count: {event: "cpu-migrations:uk", steady: true}
+      fault_count:     {event: page-faults, steady: true}
+      package_joules:  {event: power/energy-pkg/, unit: J, never_zero: true, steady: true}
+      dram_joules:     {event: power/energy-ram/, unit: J, steady: true}
+      issue_slots:     {event: [slots, topdown.slots]}
+      retiring_slots:  {event: topdown-retiring}
+      bad_spec_slots:  {event: topdown-bad-spec}
+      frontend_slots:  {event: topdown-fe-bound}
+      backend_slots:   {event: topdown-be-bound}
+
+    metrics:
+      ipc:
+        description: Instructions retired per core cycle.
+        formula: instructions / cycles
+        unit: instruction/cycle
+        max: spec.max_ipc
+        better: higher
+        aliases: [IPC]
+        examples: [{inputs: {instructions: 3000, cycles: 2000}, value: 1.5}]
+      instruction_rate:
+        description: Instructions retired per second of elapsed time.
+        formula: instructions / duration
+        unit: megainstruction/s
+        better: higher
+        aliases: [MIPS]
+        examples: [{inputs: {instructions: 1e10, duration: 5 s}, value: 2000}]
+      cpu_time:
+        description: Time on a CPU, over all threads. In a system-wide dump, idle time counts too.
+        formula: task_clock
+        unit: s
+        total: true
+      cpus_utilized:
+        description: CPU time over elapsed time. In a system-wide dump, the number of CPUs watched.
+        formula: task_clock / duration
+        unit: count
+      cpu_busy:
+        description: Share of the time that the CPUs were not halted.
+        formula: ref_cycles / tsc_ticks
+        unit: percent
+        max: 100
+      core_clock:
+        description: Cycles per second of CPU time. In a system-wide dump, idle CPUs lower it.
+        formula: all_cycles / task_clock
+        unit: GHz
+        max: spec.core_clock_ceiling
+      context_switch_rate: {formula: switch_count / duration, unit: 1/s, description: Context switches per second.}
+      cpu_migration_rate:  {formula: migration_count / duration, unit: 1/s, description: Moves between CPUs per second.}
+      page_fault_rate:     {formula: fault_count / duration, unit: 1/s, description: Page faults per second.}
+
+      branch_mpki:
+        description: Mispredicted branches per thousand instructions.
+        formula: branch_misses / instructions
+        unit: 1/kiloinstruction
+        max: 1000
+        better: lower
+        examples: [{inputs: {branch_misses: 30, instructions: 10000}, value: 3}]
+      branch_miss_rate:
+        description: Share of branches that were mispredicted.
+        formula: branch_misses / branches
+        <<: &miss_rate {unit: percent, max: 100, better: lower}
+      cache_miss_rate:
+        description: perf's cache-misses over cache-references. Which cache that is depends on the chip.
+        formula: cache_misses / cache_refs
+        <<: *miss_rate
+      l1d_miss_rate: {formula: l1d_misses / l1d_accesses, description: Share of L1 data accesses that missed., <<: *miss_rate}
+      l3_miss_rate:  {formula: l3_misses / l3_accesses, description: Share of last-level reads that missed., <<: *miss_rate}
+      # No ceiling: prefetches and speculation can miss without retiring an instruction.
+      cache_mpki:
+        description: perf's cache-misses per thousand instructions. Which cache that is depends on the chip.
+        formula: cache_misses / instructions
+        <<: &mpki {unit: 1/kiloinstruction, better: lower}
+      l1d_mpki:  {formula: l1d_misses / instructions, description: L1 data misses per thousand instructions., <<: *mpki}
+      l1i_mpki:  {formula: l1i_misses / instructions, description: L1 code misses per thousand instructions., <<: *mpki}
+      l3_mpki:   {formula: l3_misses / instructions, description: Last-level read misses per thousand instructions., <<: *mpki}
+      dtlb_mpki: {formula: dtlb_misses / instructions, description: Data TLB misses per thousand instructions., <<: *mpki}
+      itlb_mpki: {formula: itlb_misses / instructions, description: Code TLB misses per thousand instructions., <<: *mpki}
+
+      stall_frontend_pkc:
+        description: Cycles stalled in the front end, per thousand cycles.
+        formula: frontend_stalls / cycles
+        <<: &stalls {unit: cycle/kilocycle, max: 1000, better: lower}
+      stall_backend_pkc:
+        description: Cycles stalled in the back end, per thousand cycles.
+        formula: backend_stalls / cycles
+        <<: *stalls
+
+      topdown_retiring:
+        description: Share of issue slots that did work which retired.
+        formula: retiring_slots / issue_slots
+        better: higher
+        <<: &slot_share {unit: percent, min: 0, max: 100, better: lower}
+      topdown_bad_speculation:
+        description: Share of issue slots lost to wrong speculation.
+        formula: bad_spec_slots / issue_slots
+        <<: *slot_share
+      topdown_frontend_bound:
+        description: Share of issue slots that the front end left empty.
+        formula: frontend_slots / issue_slots
+        <<: *slot_share
+      topdown_backend_bound:
+        description: Share of issue slots that the back end could not take.
+        formula: backend_slots / issue_slots
+        <<: *slot_share
+
+      package_energy: {formula: package_joules, unit: J, total: true, better: lower, description: Energy used by the CPU packages.}
+      package_power:
+        description: Power drawn by the CPU packages.
+        formula: package_joules / duration
+        unit: W
+        max: '"1000 W" * instances(package_joules)'
+        better: lower
+      dram_power:
+        description: Power drawn by the memory.
+        formula: dram_joules / duration
+        unit: W
+        max: '"1000 W" * instances(dram_joules)'
+        better: lower
+
+    checks:
+      topdown_sums_to_100: >
+        "95 %" <= topdown_retiring + topdown_bad_speculation + topdown_frontend_bound + topdown_backend_bound <= "105 %"

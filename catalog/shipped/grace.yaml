@@ -1,0 +1,193 @@
+# NVIDIA Grace: Neoverse V2 cores, and memory traffic as the Scalable Coherency Fabric (SCF) counts it.
+# Aliases are the names in DCPerf's Grace report.
+platforms:
+  grace:
+    extends: arm
+    description: NVIDIA Grace. Specs are per socket.
+    match: {cpu_model: "*Grace*"}
+    specs:
+      mem_bandwidth:
+        value: 546 GB/s
+        source: raw LPDDR5X rate, from a secondary source (vengineer.hatenablog.com); larger modules are slower
+      mem_latency_floor: {value: 60 ns, estimate: true, source: well under any DRAM read}
+      fabric_clock_ceiling: {value: 4 GHz, estimate: true, source: NVIDIA publishes no fabric clock}
+      core_clock_ceiling: {value: 3.7 GHz, estimate: true, source: above the 3.44 GHz that Chips and Cheese measured}
+      pipeline_width: {value: 8 OP/cycle, source: "Arm telemetry-solution, neoverse-v2.json, num_slots"}
+      max_ipc: {value: 8 instruction/cycle, source: the pipeline's width}
+      sve_width: {value: 128 bit, source: "NVIDIA grace-cpu-benchmarking-guide, FMA"}
+      max_flops_per_cycle: {value: 128 FLOP/cycle, estimate: true, source: twice the FP16 FMA rate of four 128-bit pipes}
+
+metric_sets:
+  - platforms: [grace]
+    events:
+      read_data:   {event: nvidia_scf_pmu_*/cmem_rd_data/, unit: 32 B}
+      write_data:  {event: nvidia_scf_pmu_*/cmem_wr_total_bytes/, unit: B}
+      reads:       {event: nvidia_scf_pmu_*/cmem_rd_access/}
+      outstanding: {event: nvidia_scf_pmu_*/cmem_rd_outstanding/, unit: cycle}
+      ticks:       {event: nvidia_scf_pmu_*/cycles/, unit: cycle, never_zero: true}
+    metrics:
+      fabric_clock:
+        description: The clock of the fabric between cores and memory.
+        formula: ticks / instances(ticks) / duration
+        unit: GHz
+        min: 1 Hz  # a fabric that has stopped cannot be counting
+        max: spec.fabric_clock_ceiling
+        examples: [{inputs: {ticks: 1.9e10, instances(ticks): 2, duration: 5 s}, value: 1.9}]
+      mem_read_bandwidth:
+        description: Data read from the socket's own memory.
+        formula: read_data / duration
+        unit: GB/s
+        peak: spec.mem_bandwidth * instances(read_data)
+        better: higher
+        aliases: [SCF Local Memory Read Bandwidth (MBps)]
+        examples: [{inputs: {read_data: 3e9, duration: 5 s}, value: 19.2}]
+      mem_write_bandwidth:
+        description: Data written to the socket's own memory.
+        formula: write_data / duration
+        unit: GB/s
+        peak: spec.mem_bandwidth * instances(write_data)
+        better: higher
+        aliases: [SCF Local Memory Write Bandwidth (MBps)]
+        examples: [{inputs: {write_data: 1e11, duration: 5 s}, value: 20}]
+      mem_read_latency:
+        description: Mean time for which a memory read is outstanding at the fabric.
+        formula: outstanding / reads / fabric_clock
+        unit: ns
+        min: spec.mem_latency_floor
+        valid_if: reads > 10000
+        better: lower
+        aliases: [SCF Local Memory Read Latency (nsecs)]
+        examples: [{inputs: {outstanding: 2.4e8, reads: 1e6, ticks: 1e10, duration: 5 s}, value: 120}]
+    checks:
+      traffic_fits: mem_read_bandwidth + mem_write_bandwidth <= spec.mem_bandwidth * instances(read_data)
+
+  - platforms: [grace]
+    events:
+      retired_ops:          {event: r3a, unit: OP}
+      issued_ops:           {event: r3b, unit: OP}
+      stalled_slots:        {event: r3f, unit: OP}
+      frontend_stall_slots: {event: r3e, unit: OP}
+      backend_stall_slots:  {event: r3d, unit: OP}
+      # Arm's formulas charge each misprediction four cycles: one from the front end, three from the back end.
+      mispredict_cycles:    {event: r10, unit: cycle}
+    metrics:
+      topdown_retiring:
+        formula: retired_ops / issued_ops * (1 - stalled_slots / (spec.pipeline_width * cycles))
+        aliases: [TopDown Retiring %]
+        examples: [{inputs: {retired_ops: 900, issued_ops: 1000, stalled_slots: 6000, cycles: 1000}, value: 22.5}]
+      topdown_bad_speculation:
+        formula: >
+          (1 - retired_ops / issued_ops) * (1 - stalled_slots / (spec.pipeline_width * cycles))
+          + 4 * mispredict_cycles / cycles
+        aliases: [TopDown bad Speculation %, TopDown Bad Speculation %]
+        examples:
+          - {inputs: {retired_ops: 900, issued_ops: 1000, stalled_slots: 6000, mispredict_cycles: 10, cycles: 1000}, value: 6.5}
+      topdown_frontend_bound:
+        description: Share of issue slots that the front end left empty. Arm erratum SDEN2332927 makes it approximate.
+        formula: frontend_stall_slots / (spec.pipeline_width * cycles) - mispredict_cycles / cycles
+        aliases: [TopDown FrontendBound %]
+        examples: [{inputs: {frontend_stall_slots: 2000, mispredict_cycles: 10, cycles: 1000}, value: 24}]
+      topdown_backend_bound:
+        description: Share of issue slots that the back end could not take. Arm erratum SDEN2332927 makes it approximate.
+        formula: backend_stall_slots / (spec.pipeline_width * cycles) - 3 * mispredict_cycles / cycles
+        aliases: [TopDown BackendBound %]
+        examples: [{inputs: {backend_stall_slots: 4000, mispredict_cycles: 10, cycles: 1000}, value: 47}]
+      topdown_stalled:
+        description: Share of issue slots stalled at either end. It does not use the two events of the erratum.
+        formula: stalled_slots / (spec.pipeline_width * cycles) - 4 * mispredict_cycles / cycles
+        unit: percent
+        min: 0
+        max: 100
+        better: lower
+        aliases: [NVIDIA GRACE Frontend Backend Boundness %]
+        examples: [{inputs: {stalled_slots: 6000, mispredict_cycles: 10, cycles: 1000}, value: 71}]
+      stall_frontend_pkc: {aliases: [NVIDIA GRACE FrontendBound %]}
+      stall_backend_pkc:  {aliases: [NVIDIA GRACE BackendBound %]}
+      op_rate:
+        description: Micro-operations retired per second of elapsed time.
+        formula: retired_ops / duration
+        unit: MOP/s
+        better: higher
+        aliases: [MuOPPS]
+      sampled_time:
+        description: How long the instruction counter ran on each CPU.
+        formula: duration * running_fraction(instructions)
+        unit: ms
+        total: true
+        about_multiplexing: true
+        aliases: [Per-Sample Effective Sampling Duration (msecs)]
+
+  - platforms: [grace]
+    events:
+      scalable_flops: {event: r80c0, unit: FLOP}  # counted per 128 bits of vector
+      fixed_flops:    {event: r80c1, unit: FLOP}
+    metrics:
+      sve_flops:
+        description: SVE floating-point operations of any precision, speculated ones included.
+        formula: scalable_flops * spec.sve_width / "128 bit" / duration
+        <<: &flops {unit: GFLOP/s, max: spec.max_flops_per_cycle * cycles / duration, better: higher}
+        aliases: [SVE GFLOPS (any precision)]
+        examples: [{inputs: {scalable_flops: 1e10, duration: 5 s}, value: 2}]
+      flops:
+        description: Floating-point operations of any precision, SVE and speculated ones included.
+        formula: sve_flops + fixed_flops / duration
+        <<: *flops
+        aliases: ["GFLOPS (any precision, incl SVE)"]
+        examples: [{inputs: {scalable_flops: 1e10, fixed_flops: 5e9, duration: 5 s}, value: 3}]
+
+  # DCPerf does not collect inst_spec, so the mix is speculated over retired instructions, and may pass 100%.
+  - platforms: [grace]
+    events:
+      int_issued:             {event: r73, unit: instruction}
+      simd_issued:            {event: r74, unit: instruction}
+      fp_issued:              {event: r75, unit: instruction}
+      load_issued:            {event: r70, unit: instruction}
+      store_issued:           {event: r71, unit: instruction}
+      crypto_issued:          {event: r77, unit: instruction}
+      direct_branch_issued:   {event: r78, unit: instruction}
+      indirect_branch_issued: {event: r7a, unit: instruction}
+    metrics:
+      int_share:
+        formula: int_issued / instructions
+        aliases: [INT instruction %]
+        <<: &mix
+          unit: percent
+          description: An approximation of the instruction mix, as speculated instructions of a kind over all retired ones.
+      simd_share:   {formula: simd_issued / instructions, aliases: [SIMD instruction %], <<: *mix}
+      fp_share:     {formula: fp_issued / instructions, aliases: [FP instruction %], <<: *mix}
+      load_share:   {formula: load_issued / instructions, aliases: [Load instruction %], <<: *mix}
+      store_share:  {formula: store_issued / instructions, aliases: [Store instruction %], <<: *mix}
+      crypto_share: {formula: crypto_issued / instructions, aliases: [Crypto instruction %], <<: *mix}
+      branch_share:
+        formula: (direct_branch_issued + indirect_branch_issued) / instructions
+        aliases: [Branch instruction %]
+        <<: *mix
+
+  - platforms: [grace]
+    events:
+      l2_code_misses: {event: r108}
+    metrics:
+      l2_code_mpki:
+        description: L2 misses for code per thousand instructions.
+        formula: l2_code_misses / instructions
+        unit: 1/kiloinstruction
+        better: lower
+        aliases: [L2 Cache Code MPKI]
+      branch_mpki:      {aliases: [Branch MPKI]}
+      branch_miss_rate: {aliases: [Branch Miss Rate %]}
+      l1i_mpki:         {aliases: [L1 iCache MPKI]}
+      l1i_miss_rate:    {aliases: [L1 iCache Miss Rate %]}
+      l1d_mpki:         {aliases: [L1 dCache MPKI]}
+      l1d_miss_rate:    {aliases: [L1 dCache Miss Rate %]}
+      l2_mpki:          {aliases: [L2 Cache MPKI]}
+      l2_miss_rate:     {aliases: [L2 Cache Miss Rate %]}
+      l3_mpki:          {aliases: [L3 Cache MPKI]}
+      l3_miss_rate:     {aliases: [L3 Cache Miss Rate %]}
+      itlb_mpki:        {aliases: [L1 iTLB MPKI]}
+      itlb_miss_rate:   {aliases: [L1 iTLB Miss Rate %]}
+      dtlb_mpki:        {aliases: [L1 dTLB MPKI]}
+      dtlb_miss_rate:   {aliases: [L1 dTLB Miss Rate %]}
+      l2_tlb_mpki:      {aliases: [L2 TLB MPKI]}
+      l2_tlb_miss_rate: {aliases: [L2 TLB Miss Rate %]}
+      itlb_walk_mpki:   {aliases: [iTLB Walk MPKI]}
+      dtlb_walk_mpki:   {aliases: [dTLB Walk MPKI]}
