@@ -1,0 +1,1 @@
+"""From dumps to metrics: finding and reading dumps, and deriving metrics from their readings."""

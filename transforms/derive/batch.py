@@ -1,0 +1,141 @@
+"""Derives the metrics and checks of a batch of runs, at every grain."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from counterhouse.catalog.formula import NULL, Node, Number, Op, unconditional, walk
+from counterhouse.catalog.model import Computation, Metric, Platform
+from counterhouse.transforms.arrays import Floats, Mask, ratio, sum_by
+from counterhouse.transforms.derive.binding import Binder, Binding
+from counterhouse.transforms.derive.evaluate import evaluate
+from counterhouse.transforms.derive.grid import Grid, Layout, concatenate
+from counterhouse.transforms.derive.inputs import Inputs
+from counterhouse.transforms.derive.rollup import Operands, Rollup
+
+
+@dataclass
+class Level:
+    """A computation's results at one grain, in base units."""
+
+    operands: Operands
+    valid: Mask  # it has its inputs and meets its conditions, though it may still divide by zero
+    value: Floats
+    observed: list[Floats]  # by limit
+    bounds: list[Floats]
+
+
+@dataclass
+class Result:
+    computation: Computation
+    binding: Binding
+    listed: Mask  # the rows that the metrics view shows
+    rows: Level
+    samples: Level  # the same object as `rows` where the runs have one scope
+    runs: Level
+
+
+@dataclass
+class Derived:
+    grid: Grid
+    platform: Platform
+    binder: Binder
+    bindings: dict[str, Binding]  # of every metric, computable or not
+    metrics: dict[str, Result]  # each after those it is built on
+    checks: list[Result]
+    wanted: Collection[str]  # the metrics asked for; others are there because these need them
+
+
+def derive(grids: Iterable[Grid], only: Collection[str] | None = None) -> list[Derived]:
+    by_layout: dict[Layout, list[Grid]] = defaultdict(list)
+    for grid in grids:
+        by_layout[grid.layout].append(grid)
+    return [_derive(concatenate(alike), only) for alike in by_layout.values()]
+
+
+def _derive(grid: Grid, only: Collection[str] | None) -> Derived:
+    platform = grid.runs[0].platform
+    binder = Binder(platform, grid.layout.series, grid.layout.counted)
+    bindings = {name: binder.bind(metric) for name, metric in platform.metrics.items()}
+    wanted = {name for name, binding in bindings.items() if not binding.missing and (only is None or name in only)}
+    needed = with_context(platform, wanted)
+    work: list[tuple[Computation, Binding]] = [
+        (metric, bindings[name]) for name, metric in platform.metrics.items() if name in needed
+    ]
+    work += [
+        (check, binder.bind(check))
+        for check in platform.checks.values()
+        if needed & set(check.members) or not check.members
+    ]
+    work = [(computation, binding) for computation, binding in work if not binding.missing]
+
+    inputs = Inputs(grid)
+    rollups = [Rollup(computation, binding, inputs) for computation, binding in work]
+    rows = _compute(rollups, [rollup.by_row() for rollup in rollups])
+    samples = rows if grid.has_one_scope else _compute(rollups, [rollup.by_sample() for rollup in rollups])
+    sums = [rollup.by_run(level.operands, level.valid) for rollup, level in zip(rollups, samples, strict=True)]
+    runs = _compute(rollups, sums, conditions_met=True)
+    results = [
+        Result(computation, binding, rollup.printed, *levels)
+        for (computation, binding), rollup, *levels in zip(work, rollups, rows, samples, runs, strict=True)
+    ]
+    for result in results:
+        _apply_rollup_rule(result, grid)
+    metrics = {result.computation.name: result for result in results if isinstance(result.computation, Metric)}
+    checks = [result for result in results if not isinstance(result.computation, Metric)]
+    return Derived(grid, platform, binder, bindings, metrics, checks, wanted)
+
+
+def with_context(platform: Platform, metrics: Collection[str]) -> set[str]:
+    """Some metrics, and all whose verdicts bear on theirs: those they are built on, and those checked with them."""
+    needed, before = set(metrics), -1
+    while len(needed) > before:
+        before = len(needed)
+        needed |= {used for name in needed for used in platform.metrics[name].built_on}
+        needed |= {name for check in platform.checks.values() if needed & set(check.members) for name in check.members}
+    return needed
+
+
+def _compute(rollups: Sequence[Rollup], operands: Sequence[Operands], *, conditions_met: bool = False) -> list[Level]:
+    formulas = [
+        (node, own.columns)
+        for rollup, own in zip(rollups, operands, strict=True)
+        for node in _formulas(rollup.computation, conditions_met)
+    ]
+    computed = iter(evaluate(formulas, len(operands[0].complete) if operands else 0))
+    levels = []
+    for rollup, own in zip(rollups, operands, strict=True):
+        valid = own.complete & (np.nan_to_num(next(computed)) != 0)
+        value = np.where(valid, next(computed), np.nan)
+        sides = [(np.where(valid, next(computed), np.nan), next(computed)) for _ in rollup.computation.limits]
+        levels.append(Level(own, valid, value, [observed for observed, _ in sides], [bound for _, bound in sides]))
+    return levels
+
+
+def _formulas(computation: Computation, conditions_met: bool) -> list[Node]:
+    """Validity, value, and then both sides of each limit."""
+    conditions = [computation.valid_if] if computation.valid_if else []
+    if any(node == NULL or getattr(node, "valid_if", None) for node in walk(computation.formula)):
+        conditions.append(Op("defined", (computation.formula,)))
+    sides = [side for limit in computation.limits for side in (limit.observed, limit.bound)]
+    if conditions_met:  # by each sample that went into the sums, which need not meet them again
+        return [Number(1), *map(unconditional, (computation.formula, *sides))]
+    return [Op("and", tuple(conditions)) if conditions else Number(1), computation.formula, *sides]
+
+
+def _apply_rollup_rule(result: Result, grid: Grid) -> None:
+    computation, samples, runs = result.computation, result.samples, result.runs
+    rule = computation.entry.rollup if isinstance(computation, Metric) else "sums"
+    if rule != "sums":
+        has = ~np.isnan(samples.value) & (rule == "mean")
+        run, size = grid.sample_run[has], len(grid.runs)
+
+        def mean(values: Floats) -> Floats:
+            return ratio(sum_by(run, values[has], size), sum_by(grid.sample_run, has, size))
+
+        runs.value, runs.bounds = mean(samples.value), [mean(bound) for bound in samples.bounds]
+        runs.observed = [runs.value for _ in runs.bounds]
+    elif computation.total:  # its limits speak of one sample
+        runs.observed = [np.full(len(grid.runs), np.nan) for _ in runs.bounds]

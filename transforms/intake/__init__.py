@@ -1,0 +1,1 @@
+"""Finds dumps, learns whose they are, and stores those that the warehouse does not have yet."""

@@ -1,0 +1,30 @@
+"""Opens one file, and turns every way in which that can fail into a reason."""
+
+from counterhouse.transforms.intake.discovery import Candidate
+from counterhouse.transforms.readers import read_dump
+from counterhouse.transforms.readers.base import Dump, UnreadableError
+from counterhouse.transforms.readers.content import read_content
+
+
+class PassingFaultError(UnreadableError):
+    """The file could not be read this time; it may be next time, though it has not changed."""
+
+
+def content_of(candidate: Candidate) -> bytes | None:
+    try:
+        if candidate.path.exists() and not (candidate.path.is_file() or candidate.path.is_dir()):
+            raise UnreadableError("is not a regular file; save the output to one first")
+        return read_content(candidate.path)
+    except OSError as error:
+        raise PassingFaultError(f"cannot be read: {error.strerror or error}") from error
+
+
+def dump_of(candidate: Candidate, content: bytes | None) -> Dump | None:
+    """None for a file that is no dump and merely lay in a folder."""
+    dump = read_dump(content) if content else None
+    if dump is None and candidate.named:
+        what = "is binary" if content is None else "holds no reading" if content.strip() else "is empty"
+        raise UnreadableError(f"{what}: it is not a dump of a known format (perf stat as CSV, JSON or text)")
+    if dump and candidate.fault:
+        raise UnreadableError(candidate.fault)
+    return dump

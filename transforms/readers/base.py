@@ -1,0 +1,73 @@
+"""What a reader yields. Everything after this point is the same for every format."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, NamedTuple, Protocol
+
+import pyarrow as pa
+from pydantic import BaseModel
+
+from counterhouse.catalog.model import Affects
+
+ScopeKind = Literal["all", "socket", "cpu", "thread", "cgroup"]  # a node is a socket; anything finer is a cpu
+
+
+class Caveat(BaseModel, frozen=True):
+    """A doubt about a whole run. It becomes a warning, which the metrics that it affects share."""
+
+    rule: str
+    message: str
+    affects: Affects
+
+
+class Facts(BaseModel):
+    """What a dump says about one of its runs, besides readings. Stored with the run."""
+
+    format: str
+    events: list[str]
+    readings: int
+    scope_kind: ScopeKind = "all"
+    scaled: bool = True  # whether the tool has already scaled its counts for multiplexing
+    duration_s: float | None = None
+    duration_estimate_s: float | None = None  # a last resort, for when run.yaml gives none either
+    clock_skew_s: float = 0.0  # how far the time that a sample's counts cover may be from its duration
+    whole_percents: bool = False  # whether running_pct may have been truncated
+    moves_between_core_types: bool = False  # a process on a hybrid CPU: each type's count is scaled to the whole run
+    started_at: datetime | None = None  # without a zone where the dump gives none
+    offset_s: float = 0.0  # after the start of the dump's first run
+    machine: dict[str, str] = {}  # host, cpu_model and the other keys that a platform can match
+    specs: dict[str, str] = {}
+    caveats: list[Caveat] = []
+
+
+@dataclass
+class Recording:
+    """One run, in the schemas SAMPLES and READINGS."""
+
+    facts: Facts
+    samples: pa.Table
+    readings: pa.Table
+
+
+class Reject(NamedTuple):
+    line: int | None
+    reason: str
+
+
+@dataclass
+class Dump:
+    recordings: list[Recording]
+    rejects: list[Reject] = field(default_factory=list)
+
+
+class UnreadableError(Exception):
+    """A dump of which nothing can be used."""
+
+    def __init__(self, reason: str, line: int | None = None) -> None:
+        super().__init__(reason)
+        self.reject = Reject(line, reason)
+
+
+class Reader(Protocol):
+    def __call__(self, content: bytes) -> Dump | None:
+        """None if the content is not of this reader's format."""

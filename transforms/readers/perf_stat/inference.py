@@ -1,0 +1,115 @@
+"""What perf does not print about a run, as far as its records tell."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from counterhouse.catalog.event_names import EventName, parse_event
+from counterhouse.transforms.arrays import Floats, Ints, factorize, factorize_together, floats, ratio, sum_by
+from counterhouse.transforms.readers.base import Caveat, Facts, ScopeKind
+from counterhouse.transforms.readers.perf_stat.records import PLACE, Block
+
+# perf takes its timestamp and reads its counters at different moments: 23 ms apart on a 64-CPU host.
+CLOCK_SKEW_S = 0.025
+
+_REPEATS = Caveat(
+    rule="repeats",
+    message="made with perf stat -r: each count is the mean of the repeats in perf 6.12, their sum in 6.3 and the last "
+    "one in 6.1, and the dump does not say which. Ratios hold; rates and totals may be off",
+    affects="amounts",
+)
+_HYBRID = Caveat(
+    rule="hybrid_multiplexing",
+    message="multiplexed counts from a hybrid CPU, taken to be of one process that moved between core types. "
+    "If the dump is system-wide, rates and totals are too low",
+    affects="amounts",
+)
+
+
+def facts(records: pa.Table, sample: Ints, durations: Floats, block: Block) -> Facts:
+    event, events = factorize(records["event"])
+    names = [parse_event(text) for text in events]
+    percent = floats(records["running_pct"])
+    total = float(np.nansum(durations))
+    found = Facts(
+        format="perf-stat",
+        events=events,
+        readings=len(records),
+        scope_kind=_scope_kind(records),
+        duration_s=total or None,
+        clock_skew_s=CLOCK_SKEW_S,
+        whole_percents=not block.is_text and not (percent % 1 > 0).any(),
+    )
+    if not total:
+        found.duration_estimate_s = _estimated_duration(records, event, names, found)
+    if block.repeated or records["spread_pct"].null_count < len(records):
+        found.caveats.append(_REPEATS)
+    if not block.system_wide and found.scope_kind in ("all", "thread") and any(name.on_core_type for name in names):
+        share = _share_of_moving_process(records, sample, event, names)
+        found.moves_between_core_types = share is not None or block.system_wide is False
+        if share is not None and share < 90 and block.system_wide is None and found.scope_kind == "all":
+            found.caveats.append(_HYBRID)
+    return found
+
+
+def elapsed_s(records: pa.Table, block: Block) -> float:
+    """The length of a run without intervals. duration_time may be printed several times, and is never a sum."""
+    event, events = factorize(records["event"])
+    is_duration = np.array([parse_event(text).name == "duration_time" for text in events])[event]
+    nanoseconds = floats(records["value"])[is_duration]
+    nanoseconds = nanoseconds[nanoseconds > 0]
+    return float(nanoseconds[0]) / 1e9 if len(nanoseconds) else block.elapsed_s or np.nan
+
+
+def _scope_kind(records: pa.Table) -> ScopeKind:
+    if records["cgroup"].null_count < len(records):
+        return "cgroup"
+    places = [place for place in factorize(records["place"])[1] if place]
+    if not places:
+        return "all"
+    if all(re.fullmatch(r"[SN]\d+", place) for place in places):
+        return "socket"
+    return "cpu" if all(re.fullmatch(PLACE, place) for place in places) else "thread"
+
+
+def _estimated_duration(records: pa.Table, event: Ints, names: list[EventName], found: Facts) -> float | None:
+    """Time enabled, from the rows for which it is known how many counters perf added up."""
+    if found.scope_kind in ("thread", "cgroup"):
+        return None
+    on_cores = np.array([name.is_surely_per_cpu for name in names])[event]
+    place, places = factorize(records["place"])
+    one_cpu = np.array([bool(name and name.startswith("CPU")) for name in places])[place]
+    one_box = np.array([name.is_one_box for name in names])[event]
+    counters = np.select([one_box, on_cores & one_cpu, on_cores], [1, 1, floats(records["cpus"])], np.nan)
+    percent = floats(records["running_pct"])
+    enabled = ratio(floats(records["running_ns"]) / 1e9 * 100, percent * counters)
+    usable = enabled > 0
+    if not usable.any():
+        return None
+    return float(np.median(enabled[usable & (percent == percent[usable].max())]))  # the least truncated
+
+
+def _share_of_moving_process(records: pa.Table, sample: Ints, event: Ints, names: list[EventName]) -> float | None:
+    """The running shares of the core types added up, if they look like one process's; None if system-wide.
+
+    A process is on one type of core at a time: its shares add up to 100% at most, and have one enabled time.
+    """
+    percent = floats(records["running_pct"])
+    rows = np.array([name.on_core_type for name in names])[event] & (
+        ~np.isnan(floats(records["value"])) | (percent == 0)
+    )
+    if not rows.any():
+        return None
+    kinds = {key: index for index, key in enumerate(dict.fromkeys((name.name, name.mode) for name in names))}
+    kind = np.array([kinds[name.name, name.mode] for name in names])[event]
+    keys = (sample, kind, factorize(records["place"])[0])
+    group, groups = factorize_together(*(pa.array(key[rows]) for key in keys))
+    members = np.bincount(group)
+    repeats = members / len({name.pmu for name in names if name.on_core_type})  # an event may be in several groups
+    shares = sum_by(group, percent[rows], len(groups)) / np.ceil(repeats)
+    runtime = floats(records["running_ns"])[rows]
+    expected = runtime * ratio(shares * np.ceil(repeats), sum_by(group, runtime, len(groups)))[group]
+    if (shares > 101).any() or (np.abs(expected - percent[rows]) > 2).any() or (members < 2).all():
+        return None
+    return float(np.median(shares))
