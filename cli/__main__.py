@@ -1,0 +1,3 @@
+from counterhouse.cli.app import main
+
+main()

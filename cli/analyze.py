@@ -1,0 +1,127 @@
+"""The `analyze` command."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from counterhouse.cli import options
+from counterhouse.cli.options import Format, Severity
+from counterhouse.cli.output import Row, complain, progress_bar, say, write_rows
+from counterhouse.common.text import plural
+
+if TYPE_CHECKING:
+    from counterhouse.flows.analysis import Analysis
+
+_TABLE_COLUMNS = ("metric", "value", "unit", "pop", "min", "max", "running_pct", "note")
+_COLUMNS = (
+    *("metric", "value", "unit", "peak", "pop", "mean", "stddev", "min", "p50", "p95", "max", "samples", "bad_samples"),
+    *("checks", "running_pct", "verdict", "formula_version", "note", "run", "source", "host", "platform", "benchmark"),
+)
+
+
+def analyze(
+    path: Annotated[str, typer.Argument(metavar="PATH", help="A dump, or a folder of a few.")],
+    catalog: options.Catalogs = None,
+    no_catalog: options.NoCatalog = False,
+    platform: options.Platform = None,
+    spec: options.Specs = None,
+    label: options.Labels = None,
+    no_checks: Annotated[bool, typer.Option("--no-checks", help="Stop after the metrics.")] = False,
+    fail_on: options.FailOn = None,
+    output: options.Output = Format.table,
+    config: options.Config = None,
+) -> None:
+    """Print one dump's metrics, then its findings. Needs no warehouse.
+
+    Exits with 1 if it finds an error. With --format csv or json each row has its verdict, and findings go to stderr.
+
+    \b
+    Examples:
+      perf stat -x, -I 1000 -o perf.csv -- ./benchmark && counterhouse analyze perf.csv
+      counterhouse analyze nv-perf-collector.log --platform grace --spec mem_bandwidth="384 GB/s"
+      counterhouse analyze perf.csv --no-checks --format json
+    """
+    from counterhouse.expectations.results import judge, summarise
+    from counterhouse.flows import analysis as flow
+    from counterhouse.flows.job import Job
+
+    settings = options.settings_of(config, None, catalog, no_catalog)
+    analysis = flow.analyze(Job(settings=settings, paths=[path], options=options.declarations(platform, spec, label)))
+    _report_faults(analysis)
+    rows = [row for derived in analysis.derived for row in summarise(derived)]
+    if output is Format.table:
+        _print_metrics(analysis, rows)
+    severities = {problem.severity for problem in analysis.problems}
+    if analysis.runs and not no_checks:
+        with progress_bar() as progress:
+            progress("Checking", 0, None)
+            results = judge(analysis.derived, analysis.problems)
+        rows, findings = results.run_metrics.to_pylist(), results.findings.to_pylist()
+        _print_findings(analysis, findings, output)
+        severities |= {finding["severity"] for finding in findings}
+    if output is not Format.table:
+        write_rows([row for rows in _by_run(analysis, rows).values() for row in rows], _COLUMNS, output)
+    if analysis.refusals or (fail_on or Severity.error).is_reached_by(severities):
+        raise typer.Exit(1)
+
+
+def _report_faults(analysis: "Analysis") -> None:
+    for line in dict.fromkeys(f"catalog {problem.severity}: {problem}" for problem in analysis.problems):
+        complain(line)
+    for refusal in analysis.refusals:
+        complain(f"refused: {refusal}")
+    for reject in analysis.lines_set_aside:
+        complain(f"set aside: {reject}")
+
+
+def _by_run(analysis: "Analysis", rows: Iterable[Row]) -> dict[int, list[Row]]:
+    """Rows by the number of their run, with what the view would add."""
+    about: dict[str, Row] = {
+        run.run_id: {"run": number, "source": run.source, "platform": run.platform.name}
+        | {"host": run.machine["host"], "benchmark": run.settings.benchmark}
+        for number, run in enumerate(analysis.runs, 1)
+    }
+    grouped = defaultdict(list)
+    for row in sorted(rows, key=lambda row: (about[row["run_id"]]["run"], row["metric"])):
+        pop = 100 * row["value"] / row["peak"] if row["value"] is not None and row["peak"] else None
+        grouped[about[row["run_id"]]["run"]].append(row | about[row["run_id"]] | {"pop": pop})
+    return grouped
+
+
+def _print_metrics(analysis: "Analysis", rows: list[Row]) -> None:
+    grouped = _by_run(analysis, rows)
+    for number, run in enumerate(analysis.runs, 1):
+        length = f"{run.duration_s:.4g} s" if run.duration_s else "no elapsed time"
+        about = [run.machine["host"], run.settings.benchmark, f"platform {run.platform.name}", length]
+        prefix = f"Run {number}: " if len(analysis.runs) > 1 else ""
+        say(f"{prefix}{run.source} ({', '.join(filter(None, about))})")
+        own = grouped.get(number, [])
+        if own:
+            varies = any(row["samples"] > 1 for row in own)
+            columns = [
+                name for name in _TABLE_COLUMNS if name == "value" or any(row.get(name) is not None for row in own)
+            ]
+            write_rows(own, [name for name in columns if varies or name not in ("min", "max")], Format.table)
+        else:
+            events = ", ".join(run.facts.events[:8]) + (", ..." if len(run.facts.events) > 8 else "")
+            say(f"No metric of this platform can be computed from {events}. Try --platform or --catalog.")
+        say()
+
+
+def _print_findings(analysis: "Analysis", findings: list[Row], output: Format) -> None:
+    numbers = {run.run_id: number for number, run in enumerate(analysis.runs, 1)}
+    rows = sorted(
+        (finding | {"run": numbers[finding["run_id"]]} for finding in findings),
+        key=lambda row: (row["run"], row["severity"]),
+    )
+    if output is not Format.table:
+        for row in rows:
+            prefix = f"run {row['run']}: " if len(numbers) > 1 else ""
+            complain(f"{prefix}{row['severity']}: {row['rule']}: {row['message']}")
+    elif rows:
+        say(f"{plural(len(rows), 'finding')}:")
+        write_rows(rows, [*(["run"] if len(numbers) > 1 else []), "severity", "rule", "message"], Format.table)
+    else:
+        say("No findings.")

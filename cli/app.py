@@ -1,0 +1,58 @@
+"""The `counterhouse` command."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from counterhouse.cli import analyze, query, run
+from counterhouse.cli.output import complain
+from counterhouse.common.errors import UserError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (run.run, analyze.analyze, query.query):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"counterhouse {version('counterhouse')}")
+        raise typer.Exit
+
+
+@app.callback()
+def counterhouse(
+    _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Hardware-counter dumps in, checked metrics out, queryable with SQL.
+
+    \b
+    Examples:
+      counterhouse analyze perf.csv
+      counterhouse run dumps/
+      counterhouse query "SELECT host, metric, value, verdict FROM run_metrics"
+
+    Exit status: 0 done; 1 done, but something was found or refused; 2 wrong usage or settings, or could not finish.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="counterhouse")
+    except UserError as error:
+        complain(f"error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        complain(f"error: could not finish: {error}")
+        sys.exit(2)
+    except Exception:  # noqa: BLE001 (Python's own status, 1, would say that the job was done)
+        sys.excepthook(*sys.exc_info())
+        complain("error: could not finish. This is a fault in counterhouse; nothing was committed after it.")
+        sys.exit(2)

@@ -1,0 +1,132 @@
+"""Results go to stdout, and all else to stderr. Users' text stays text, in a terminal and in a spreadsheet."""
+
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from counterhouse.cli.options import Format
+
+Row = dict[str, Any]
+_COLOURS = {"error": "bold red", "warning": "yellow", "ok": "green", "open": "bold red", "muted": "yellow"}
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_RICH_ROWS = 500  # beyond this, laying out a table takes longer than reading it
+
+
+def say(text: str = "") -> None:
+    print(printable(text), flush=True)
+
+
+def complain(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def write_rows(rows: Sequence[Row], columns: Sequence[str], output: Format) -> None:
+    if output is Format.json:
+        lines = (json.dumps({column: _plain(row.get(column)) for column in columns}) for row in rows)
+        print("[" + ",\n ".join(lines) + "]")
+    elif output is Format.csv:
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(map(_csv_cell, columns))
+        writer.writerows([_csv_cell(row.get(column)) for column in columns] for row in rows)
+    else:
+        _write_table(rows, columns)
+    sys.stdout.flush()
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
+    """A bar on a terminal. In a log, a line for each activity and each further tenth of it."""
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = (SpinnerColumn(), "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    logged: set[tuple[str, int]] = set()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
+    ) as bar:
+
+        def report(activity: str, done: int, total: int | None) -> None:
+            if [task.description for task in bar.tasks] != [activity]:
+                for task_id in bar.task_ids:
+                    bar.remove_task(task_id)
+                bar.add_task(activity, total=total)
+            bar.update(bar.task_ids[0], completed=done)
+            step = (activity, 10 * done // total if total else 0)
+            if not console.is_terminal and step not in logged:
+                logged.add(step)
+                complain(f"{activity}: {done:,} of {total:,}" if total else f"{activity}...")
+
+        yield report
+
+
+def _write_table(rows: Sequence[Row], columns: Sequence[str]) -> None:
+    cells = [[_table_cell(row.get(column)) for column in columns] for row in rows]
+    numeric = [any(isinstance(row.get(column), int | float | Decimal) for row in rows) for column in columns]
+    headings = [printable(column) for column in columns]
+    console = Console(highlight=False)
+    if console.is_terminal and len(rows) <= _RICH_ROWS:
+        table = Table(box=None, pad_edge=False, header_style="bold")
+        for index, heading in enumerate(headings):
+            short = all(len(line[index]) <= 24 for line in cells) and len(columns) <= 10
+            table.add_column(
+                Text(heading), justify="right" if numeric[index] else "left", overflow="fold", no_wrap=short
+            )
+        for line in cells:
+            table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in line))
+        console.print(table)
+        return
+    widths = [max(map(cell_len, column)) for column in zip(headings, *cells, strict=True)]
+    for line in (headings, *cells):
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        padded = (gap + cell if right else cell + gap for cell, gap, right in zip(line, gaps, numeric, strict=True))
+        print("  ".join(padded).rstrip())
+
+
+def _plain(value: Any) -> Any:
+    """A value as JSON can hold it."""
+    if isinstance(value, Decimal):
+        value = int(value) if value == value.to_integral_value() else float(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, str):  # a spreadsheet would run text that starts like a formula
+        text = printable(value)
+        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith("\t") else text
+    return json.dumps(_plain(value)) if isinstance(value, dict | list) else _plain(value)
+
+
+def _table_cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e6 <= abs(value) < 1e21 else f"{value:.6g}"
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "seconds")
+    if isinstance(value, dict):
+        return ", ".join(f"{_table_cell(key)}={_table_cell(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_table_cell, value))
+    return "" if value is None else printable(str(_plain(value))).replace("\n", "\\n").replace("\t", " ")

@@ -1,0 +1,131 @@
+"""The `run` command."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from counterhouse.cli import options
+from counterhouse.cli.options import Format
+from counterhouse.cli.output import Row, complain, progress_bar, say, write_rows
+from counterhouse.common.errors import Location
+from counterhouse.common.text import plural
+
+if TYPE_CHECKING:
+    from counterhouse.flows.night import Summary
+
+_LISTED = 12
+_PREVIEW_COLUMNS = ("action", "source", "host", "platform", "benchmark", "started_at", "time_source", "detail")
+
+
+def run(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PATH]...", help="Dumps, folders or globs. Default: the settings' sources."),
+    ] = None,
+    warehouse: options.Warehouse = None,
+    catalog: options.Catalogs = None,
+    no_catalog: options.NoCatalog = False,
+    platform: options.Platform = None,
+    spec: options.Specs = None,
+    label: options.Labels = None,
+    no_prefect: Annotated[
+        bool, typer.Option("--no-prefect", help="The same steps, without Prefect's start-up.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be read or recomputed.")] = False,
+    fail_on: options.FailOn = None,
+    output: options.Output = Format.table,
+    config: options.Config = None,
+) -> None:
+    """Ingest new dumps, derive their metrics and check them.
+
+    The warehouse remembers its catalog folders. --platform, --spec and --label stay with the runs that they ingest,
+    and do not touch runs that are already stored.
+
+    \b
+    Examples:
+      counterhouse run dumps/
+      counterhouse run dumps/ --dry-run
+      counterhouse run perf.csv --platform grace --label kernel=6.12 --no-prefect
+      counterhouse run --catalog our-catalog/     # recompute history with other formulas
+    """
+    from counterhouse.flows.job import Job
+    from counterhouse.flows.night import check_job, preview, run_night
+
+    settings = options.settings_of(config, warehouse, catalog, no_catalog)
+    job = Job(settings=settings, paths=paths or [], options=options.declarations(platform, spec, label))
+    if dry_run:
+        with progress_bar() as progress:
+            rows = preview(job, progress)
+        write_rows(rows, _PREVIEW_COLUMNS, output)
+        return
+    with progress_bar() as progress:
+        if no_prefect:
+            summary = run_night(job, progress)
+        else:
+            check_job(job)
+            progress("Starting Prefect (--no-prefect skips this)", 0, None)
+            from counterhouse.flows.prefect_flow import run_flow
+
+            summary = run_flow(job, progress)
+    _report_faults(summary, has_options=bool(job.options))
+    counts = _counts(summary)
+    if output is Format.table:
+        _print_summary(summary, counts)
+    else:
+        write_rows([counts], list(counts), output)
+    if summary.intake.refusals or (fail_on and fail_on.is_reached_by(summary.severities)):
+        raise typer.Exit(1)
+
+
+def _counts(summary: "Summary") -> Row:
+    files, severities = summary.intake.files, Counter(summary.findings["severity"].to_pylist())
+    return {
+        "runs_added": summary.added,
+        "runs_grown": summary.grown,
+        "runs_recomputed": summary.recomputed,
+        "runs_updated": summary.redeclared,
+        "dumps_skipped": files["known"],
+        "other_files_skipped": files["other"],
+        "dumps_refused": files["refused"],
+        "dumps_still_refused": files["still_refused"],
+        "lines_set_aside": summary.intake.lines_set_aside,
+        "errors": severities["error"],
+        "warnings": severities["warning"],
+    }
+
+
+def _report_faults(summary: "Summary", *, has_options: bool) -> None:
+    files, refusals = summary.intake.files, summary.intake.refusals
+    for line in dict.fromkeys(f"catalog {problem.severity}: {problem}" for problem in summary.problems):
+        complain(line)
+    for refusal in refusals[:_LISTED]:
+        complain(f"refused: {Location(refusal['source'], refusal['line'])}: {refusal['reason']}")
+    if len(refusals) > _LISTED:
+        complain(f"refused: {len(refusals) - _LISTED:,} more; see the view rejects")
+    if files["off_pattern"]:
+        complain(f"note: path_pattern does not fit the paths of {plural(files['off_pattern'], 'dump')}; see --dry-run")
+    if has_options and files["known"]:
+        complain(
+            "note: --platform, --spec and --label apply to new dumps only; to correct a stored run, edit its run.yaml"
+        )
+
+
+def _print_summary(summary: "Summary", counts: Row) -> None:
+    def extras(*keys: str) -> str:
+        return "".join(f", {counts[key]:,} {key.split('_', 1)[1].replace('_', ' ')}" for key in keys if counts[key])
+
+    say(f"Runs:     {summary.added:,} added{extras('runs_grown', 'runs_recomputed', 'runs_updated')}")
+    files = summary.intake.files
+    say(f"Skipped:  {plural(files['known'], 'known dump')}, {plural(files['other'], 'other file')}")
+    lines = f", {plural(counts['lines_set_aside'], 'line')}" if counts["lines_set_aside"] else ""
+    earlier = f" (and {counts['dumps_still_refused']:,} from before)" if counts["dumps_still_refused"] else ""
+    where = "; see the view rejects" if counts["dumps_refused"] or lines or earlier else ""
+    say(f"Refused:  {plural(counts['dumps_refused'], 'dump')}{earlier}{lines}{where}")
+    say(f"Findings: {plural(counts['errors'], 'error')}, {plural(counts['warnings'], 'warning')}")
+    rows = summary.findings_by_rule()
+    if rows:
+        say()
+        write_rows(rows[:_LISTED], list(rows[0]), Format.table)
+        if len(rows) > _LISTED:
+            say(f"...and {len(rows) - _LISTED} more kinds; see the view findings")

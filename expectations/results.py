@@ -1,0 +1,114 @@
+"""Judges derived metrics, and lays the outcome out as the warehouse stores it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from counterhouse.catalog.model import Metric, Problem
+from counterhouse.expectations import gx
+from counterhouse.expectations.findings import VERDICTS, Finding, finite
+from counterhouse.expectations.verdicts import Trial, Verdict
+from counterhouse.transforms.arrays import Floats, coded, nullable, repeated, sum_by
+from counterhouse.transforms.derive.batch import Derived, Level
+from counterhouse.transforms.derive.binding import MODE_NOTES
+from counterhouse.warehouse.engine import transform
+from counterhouse.warehouse.schemas import TABLES, Row, table_of
+
+
+@dataclass
+class Results:
+    metrics: pa.Table
+    run_metrics: pa.Table
+    findings: pa.Table
+
+
+def judge(batch: Sequence[Derived], problems: Sequence[Problem], part: str = "") -> Results:
+    trials = [Trial(derived, problems) for derived in batch]
+    gx.judge(comparison for trial in trials for comparison in trial.comparisons)
+    metrics = [TABLES["metrics"].empty_table()]
+    summaries: list[Row] = []
+    findings: list[Finding] = []
+    for trial in trials:
+        derived = trial.derived
+        verdicts = {name: verdict for name, verdict in trial.verdicts().items() if name in derived.wanted}
+        metrics += [_sample_rows(derived, name, verdict, part) for name, verdict in verdicts.items()]
+        summaries += [row | {"part": part} for row in summarise(derived, verdicts)]
+        findings += [*trial.run_findings(), *(finding for verdict in verdicts.values() for finding in verdict.findings)]
+        for metric in trial.coverage.missing():
+            note = f"has no value: {trial.coverage.why_missing(metric)}"
+            for run in derived.grid.runs:
+                findings.append(Finding(run.run_id, "missing_event", "warning", f"{metric.name} {note}", metric.name))
+                blank = {"samples": 0, "bad_samples": 0, "checks": 0, "verdict": "warning", "note": note, "part": ""}
+                summaries.append(_identity(run.run_id, metric) | blank)
+    return Results(
+        pa.concat_tables(metrics).unify_dictionaries(),
+        table_of("run_metrics", summaries),
+        table_of("findings", [vars(finding) for finding in findings]),
+    )
+
+
+def summarise(derived: Derived, verdicts: dict[str, Verdict] | None = None) -> Iterator[Row]:
+    """The rows of run_metrics. Without verdicts, the columns that need them are left out."""
+    grid = derived.grid
+    names = [name for name in derived.metrics if name in derived.wanted]
+    statistics = _statistics(derived, names)
+    for index, name in enumerate(names):
+        result, metric = derived.metrics[name], derived.platform.metrics[name]
+        value, peak = result.runs.value / metric.factor, _peak(metric, result.runs)
+        verdict = verdicts[name] if verdicts else None
+        bad = sum_by(grid.sample_run, verdict.broken.touched_samples(grid), len(grid.runs)) if verdict else value
+        mode = MODE_NOTES.get(result.binding.mode, "")
+        for at, run in enumerate(grid.runs):
+            row = _identity(run.run_id, metric) | statistics.get((at, index), {"samples": 0})
+            row |= {"value": finite(value[at]), "peak": finite(peak[at]), "note": mode or None}
+            row["running_pct"] = finite(result.runs.operands.percent[at])
+            if verdict:
+                row |= {
+                    "bad_samples": int(bad[at]),
+                    "checks": int(verdict.checks[at]),
+                    "verdict": VERDICTS[verdict.runs[at]],
+                }
+                row["note"] = "; ".join(filter(None, [*verdict.notes.get(at, ()), mode])) or None
+            yield row
+
+
+def _identity(run_id: str, metric: Metric) -> Row:
+    return {"run_id": run_id, "metric": metric.name, "unit": metric.unit, "formula_version": metric.version}
+
+
+def _peak(metric: Metric, level: Level) -> Floats:
+    bounds = (bound for limit, bound in zip(metric.limits, level.bounds, strict=True) if limit.rule == "peak")
+    return next(bounds, np.full(len(level.value), np.nan)) / metric.factor
+
+
+def _statistics(derived: Derived, names: list[str]) -> dict[tuple[int, int], Row]:
+    if not names:
+        return {}
+    owners = derived.grid.sample_run.astype(np.int32)
+    values = [derived.metrics[name].samples.value / derived.metrics[name].computation.factor for name in names]
+    long = {
+        "run": np.tile(owners, len(names)),
+        "metric": np.repeat(np.arange(len(names), dtype=np.int32), len(owners)),
+        "value": nullable(np.concatenate(values)),
+    }
+    rows = transform("sample_statistics", sample_values=pa.table(long)).to_pylist()
+    return {(row.pop("run"), row.pop("metric")): row for row in rows}
+
+
+def _sample_rows(derived: Derived, name: str, verdict: Verdict, part: str) -> pa.Table:
+    grid, result, metric = derived.grid, derived.metrics[name], derived.platform.metrics[name]
+    listed = np.flatnonzero(result.listed)
+    columns = {
+        "run_id": coded(grid.row_run[listed], [run.run_id for run in grid.runs]),
+        "part": repeated(part, len(listed)),
+        "metric": repeated(name, len(listed)),
+        "sample": grid.samples["sample"].to_numpy()[grid.row_sample[listed]],
+        "scope": coded(grid.row_place[listed], grid.places),
+        "value": nullable(result.rows.value[listed] / metric.factor),
+        "peak": nullable(_peak(metric, result.rows)[listed]),
+        "running_pct": nullable(result.rows.operands.percent[listed]),
+        "verdict": coded(verdict.rows[listed], VERDICTS),
+    }
+    return pa.table(columns, schema=TABLES["metrics"])

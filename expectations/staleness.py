@@ -1,0 +1,124 @@
+"""Which stored results no longer follow from the catalog and their run's settings."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from counterhouse.catalog.model import Catalog, Platform, Problem
+from counterhouse.common.text import digest
+from counterhouse.expectations.counter_health import THRESHOLD_SPECS
+from counterhouse.transforms.derive.batch import with_context
+from counterhouse.transforms.intake.run import Run
+from counterhouse.warehouse.schemas import Row
+from counterhouse.warehouse.snapshot import Snapshot
+
+# Raise this when deriving or judging changes what it gives: every stored result is then computed again.
+ENGINE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Versions:
+    """Digests of what decides each result: by metric, by platform, and for the whole catalog."""
+
+    catalog: Catalog
+    problems: Sequence[Problem]
+
+    @cached_property
+    def by_metric(self) -> dict[str, dict[str, str]]:
+        return {name: self._of(platform) for name, platform in self.catalog.platforms.items()}
+
+    @cached_property
+    def by_platform(self) -> dict[str, str]:
+        return {
+            name: digest(self.by_metric[name], [check.version for check in platform.checks.values()], _watch(platform))
+            for name, platform in self.catalog.platforms.items()
+        }
+
+    @cached_property
+    def whole(self) -> str:
+        matching = [
+            (
+                platform.lineage,
+                platform.match.model_dump(),
+                list(platform.specs),
+                [e.written for e in platform.events.values()],
+            )
+            for platform in self.catalog.platforms.values()
+        ]
+        return digest(self.by_platform, matching)
+
+    def _of(self, platform: Platform) -> dict[str, str]:
+        faults = [
+            (p.metric, p.rule, p.message)
+            for p in self.problems
+            if p.platform == platform.name and p.severity == "error"
+        ]
+        thresholds = [str(platform.specs[name].quantity) for name in THRESHOLD_SPECS if name in platform.specs]
+        versions = {}
+        for name in platform.metrics:
+            context = with_context(platform, [name])
+            checks = {check.name: check.version for check in platform.checks.values() if context & set(check.members)}
+            versions[name] = digest(
+                ENGINE_VERSION,
+                name,
+                {other: platform.metrics[other].version for other in context},
+                checks,
+                [fault for fault in faults if fault[0] in context or fault[0] in checks],
+                thresholds,
+                [flags for flags in _watch(platform) if flags[0] in _spellings(platform, context)],
+            )
+        return versions
+
+
+def _watch(platform: Platform) -> list[tuple[str, bool, bool]]:
+    """A counter is dead or stuck by any of the names that a catalog gives it."""
+    return sorted((event.spellings[0].name, event.never_zero, event.steady) for event in platform.events.values())
+
+
+def _spellings(platform: Platform, metrics: Iterable[str]) -> set[str]:
+    return {platform.events[name].spellings[0].name for metric in metrics for name in platform.metrics[metric].events}
+
+
+@dataclass(frozen=True)
+class Stale:
+    run: Run
+    keep: frozenset[str]  # the metrics whose stored results still hold
+    is_new: bool
+    has_new_inputs: bool
+
+
+@dataclass
+class Plan:
+    stale: list[Stale]
+    rows: list[Row]  # of the runs table, where they have changed
+    dropped: set[str]  # runs that their dump, read again, no longer holds
+
+
+def plan(snapshot: Snapshot | None, versions: Versions, changed: Sequence[Run], reread_dumps: Iterable[str]) -> Plan:
+    """Looks at every stored run if the catalog has changed, and else only at those that have."""
+    runs = {run.run_id: run for run in changed}
+    stored: dict[str, Row] = {}
+    known_versions: dict[str, dict[str, str]] = {}
+    if snapshot:
+        known_versions = snapshot.manifest.result_versions
+        dumps = (
+            {} if snapshot.manifest.catalog_version != versions.whole else {"dump_id": {run.dump_id for run in changed}}
+        )
+        if changed or not dumps:
+            stored = {row["run_id"]: row for row in snapshot.read("runs", None, **dumps).to_pylist()}
+    reread = set(reread_dumps)
+    dropped = {run_id for run_id, row in stored.items() if row["dump_id"] in reread and run_id not in runs}
+    for run_id in stored.keys() - runs.keys() - dropped:
+        runs[run_id] = Run.from_row(stored[run_id], versions.catalog)
+
+    result = Plan([], [], dropped)
+    for run_id, run in sorted(runs.items(), key=lambda item: (item[1].part, item[1].source, item[0])):
+        before, row = stored.get(run_id), run.row(versions.by_platform[run.platform.name])
+        if before != row:
+            result.rows.append(row)
+        if before is None or before["inputs_version"] != row["inputs_version"]:
+            result.stale.append(Stale(run, frozenset(), before is None, True))
+        elif before["platform_version"] != row["platform_version"]:
+            old, new = known_versions.get(before["platform_version"], {}), versions.by_metric[run.platform.name]
+            result.stale.append(Stale(run, frozenset(name for name in new if old.get(name) == new[name]), False, False))
+    return result

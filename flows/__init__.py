@@ -1,0 +1,1 @@
+"""The sequence of steps, and the Prefect flow around it. Wiring only."""

@@ -1,0 +1,55 @@
+"""Derives and checks stale results, a batch at a time, and stages them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from counterhouse.catalog.model import Problem
+from counterhouse.expectations.results import Results, judge
+from counterhouse.expectations.staleness import Stale
+from counterhouse.flows.job import batches
+from counterhouse.transforms.derive.batch import derive
+from counterhouse.transforms.derive.stored import load_grids
+from counterhouse.warehouse.snapshot import Snapshot
+from counterhouse.warehouse.transaction import Transaction, new_part
+
+READINGS_PER_BATCH = 1_500_000
+RUNS_PER_BATCH = 2_000
+
+
+def stale_batches(stale: Sequence[Stale]) -> Iterator[list[Stale]]:
+    """The runs of one batch keep the same metrics."""
+    alike: dict[frozenset[str], list[Stale]] = defaultdict(list)
+    for item in stale:
+        alike[item.keep].append(item)
+    for items in alike.values():
+        yield from batches(items, lambda item: item.run.facts.readings, READINGS_PER_BATCH, RUNS_PER_BATCH)
+
+
+def compute(snapshot: Snapshot, batch: Sequence[Stale], problems: Sequence[Problem], part: str = "") -> Results:
+    runs = [item.run for item in batch]
+    only = {name for run in runs for name in run.platform.metrics} - batch[0].keep
+    return judge(derive(load_grids(snapshot, runs), only), problems, part)
+
+
+def refresh(transaction: Transaction, batch: Sequence[Stale], problems: Sequence[Problem]) -> None:
+    part = new_part()
+    results = compute(transaction, batch, problems, part)
+    transaction.add_part("metrics", part, results.metrics)
+    run_ids = {item.run.run_id for item in batch}
+    kept = kept_results(transaction, batch)
+
+    def spare(rows: pa.Table) -> pa.Table:
+        return rows.join(kept, ["run_id", "metric"], join_type="left semi")
+
+    for table in ("findings", "run_metrics"):
+        transaction.replace(table, "run_id", run_ids, getattr(results, table), spare if len(kept) else None)
+
+
+def kept_results(snapshot: Snapshot, batch: Sequence[Stale]) -> pa.Table:
+    """The stored results that are not computed again. A metric that lacked events is always looked at afresh."""
+    run_ids = {item.run.run_id for item in batch} if batch[0].keep else set()
+    stored = snapshot.read("run_metrics", ["run_id", "metric", "part"], run_id=run_ids, metric=batch[0].keep)
+    return stored.filter(pc.not_equal(stored["part"], "")).drop_columns("part")

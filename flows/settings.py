@@ -1,0 +1,75 @@
+"""counterhouse.toml, with COUNTERHOUSE_* variables laid over it. Options are laid over both by the commands."""
+
+import json
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from counterhouse.common.documents import Strict, TextList, first_fault
+from counterhouse.common.errors import Location, UserError
+from counterhouse.common.text import read_text, shown
+
+FILE_NAME = "counterhouse.toml"
+_LISTS = ("sources", "catalogs")
+
+
+class Settings(Strict):
+    warehouse: Path = Path("counterhouse-data")
+    sources: TextList = Field(default_factory=list)
+    path_pattern: str | None = None
+    catalogs: TextList | None = None  # None leaves the choice to what the warehouse remembers
+
+
+def load_settings(path: Path | None = None) -> Settings:
+    path = path or (Path(FILE_NAME) if Path(FILE_NAME).exists() else None)
+    text = read_text(path) if path else ""
+    from_variables = {key: value for key in Settings.model_fields if (value := os.environ.get(_variable(key)))}
+    try:
+        document = _anchored(tomllib.loads(text), path.parent) if path else {}
+        return Settings.model_validate(document | {key: _parsed(key, value) for key, value in from_variables.items()})
+    except tomllib.TOMLDecodeError as error:
+        line = re.search(r"line (\d+)", str(error))
+        where = Location(shown(path or Path()), int(line[1]) if line else None)
+        hint = "; write paths with / or in 'single quotes'" if "\\" in text else ""
+        raise UserError(f"is not valid TOML: {error}{hint}", where) from error
+    except ValidationError as error:
+        steps, cause = first_fault(error)
+        if steps[0] in from_variables:
+            raise UserError(cause, Location(_variable(str(steps[0])))) from error
+        raise UserError(cause, Location(shown(path or Path()), _line_of(text, steps))) from error
+
+
+def _variable(key: str) -> str:
+    return f"COUNTERHOUSE_{key.upper()}"
+
+
+def _parsed(key: str, value: str) -> Any:
+    """A list is JSON, or its items with commas between them."""
+    if key not in _LISTS:
+        return value
+    try:
+        return json.loads(value) if value.startswith("[") else value.split(",")
+    except json.JSONDecodeError as error:
+        raise UserError(f"is not a JSON list: {error}", Location(_variable(key))) from error
+
+
+def _anchored(document: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Paths in the file start from its own folder."""
+
+    def anchor(value: Any) -> Any:
+        if isinstance(value, list):
+            return [anchor(item) for item in value]
+        return str(folder / Path(value).expanduser()) if isinstance(value, str) and "://" not in value else value
+
+    return {key: anchor(value) if key in ("warehouse", *_LISTS) else value for key, value in document.items()}
+
+
+def _line_of(text: str, steps: Any) -> int | None:
+    for key in reversed([step for step in steps if isinstance(step, str)]):
+        if found := re.search(rf"^[ \t\[]*[\"']?{re.escape(key)}\b", text, re.MULTILINE):
+            return text.count("\n", 0, found.start()) + 1
+    return None
