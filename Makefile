@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DEMO := --warehouse build/demo
+
+.PHONY: install test lint demo
+
+install: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+demo: install
+	@rm -rf build/demo
+	$(BIN)/counterhouse run examples/fleet $(DEMO)
+	@printf '\nMetrics\n'
+	@$(BIN)/counterhouse query $(DEMO) "SELECT host, benchmark, metric, value, unit, pop, running_pct, verdict \
+		FROM run_metrics WHERE metric IN ('mem_read_bandwidth', 'mem_read_latency') ORDER BY metric, host"
+	@printf '\nFindings\n'
+	@$(BIN)/counterhouse query $(DEMO) "SELECT host, severity, message FROM findings JOIN runs USING (run_id) ORDER BY ALL"
+	@printf '\nA query to try:\n  %s\n' \
+		"$(BIN)/counterhouse query $(DEMO) \"SELECT host, value FROM trusted_metrics WHERE metric = 'ipc' ORDER BY value\""

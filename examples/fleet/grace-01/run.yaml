@@ -1,0 +1,2 @@
+host: grace-01
+benchmark: stream

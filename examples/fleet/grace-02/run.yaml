@@ -1,0 +1,2 @@
+host: grace-02
+benchmark: stream

@@ -1,0 +1,2 @@
+host: grace-03
+benchmark: stream

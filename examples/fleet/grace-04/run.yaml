@@ -1,0 +1,2 @@
+host: grace-04
+benchmark: stream

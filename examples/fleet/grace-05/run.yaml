@@ -1,0 +1,2 @@
+host: grace-05
+benchmark: web

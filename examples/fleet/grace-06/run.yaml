@@ -1,0 +1,2 @@
+host: grace-06
+benchmark: web

@@ -1,0 +1,2 @@
+host: grace-07
+benchmark: web

@@ -1,0 +1,2 @@
+host: grace-08
+benchmark: web

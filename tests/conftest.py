@@ -1,0 +1,123 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import textwrap
+import time
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from counterhouse.cli.app import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return json.loads(self.out)
+
+
+class Lab:
+    """A folder to work in, and the command line run in this process, so that GX is imported once."""
+
+    def __init__(self, folder, capsys, monkeypatch):
+        self.folder, self.capsys, self.monkeypatch = folder, capsys, monkeypatch
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode())
+        return path
+
+    def cli(self, *arguments, status=0):
+        self.monkeypatch.setattr(sys, "argv", ["counterhouse", *map(str, arguments)])
+        self.capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        outcome = Outcome(stop.value.code or 0, *self.capsys.readouterr())
+        assert "Traceback" not in outcome.err, outcome.err
+        assert outcome.status == status, outcome
+        return outcome
+
+    def run(self, *arguments, status=0):
+        return self.cli("run", *arguments, "--no-prefect", "--format", "json", status=status).rows[0]
+
+    def ingest(self, dump, *arguments, run_yaml=None):
+        self.write("dumps/perf.out", dump)
+        if run_yaml:
+            self.write("dumps/run.yaml", run_yaml)
+        return self.run("dumps", *arguments)
+
+    def catalog(self, text, name="catalog"):
+        return "--catalog", self.write(f"{name}/catalog.yaml", text).parent
+
+    def query(self, sql):
+        return self.cli("query", sql, "--format", "json").rows
+
+    def column(self, sql):
+        return [next(iter(row.values())) for row in self.query(sql)]
+
+    def metric(self, name, where="true"):
+        (row,) = self.query(f"SELECT * FROM run_metrics WHERE metric = '{name}' AND {where}")
+        return row
+
+    def findings(self, where="true"):
+        rows = self.query(f"SELECT * FROM findings WHERE {where}")
+        return {(row["rule"], row["metric"] or row["event"]): row for row in rows}
+
+
+@pytest.fixture
+def lab(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("COUNTERHOUSE_")]:
+        monkeypatch.delenv(name)
+    return Lab(tmp_path, capsys, monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """Real dumps under their own licences. They are read in place and are not part of the repository."""
+    folder = Path(os.environ.get("SAMPLE_DUMPS", ROOT.parent / "shared" / "samples"))
+    if not folder.is_dir():
+        pytest.skip("the real sample dumps are absent; SAMPLE_DUMPS names their folder")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def prefect_server(tmp_path_factory):
+    """One real server on loopback for all tests. Yields the environment of a client."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    home = tmp_path_factory.mktemp("prefect")
+    client = {"PREFECT_HOME": str(home), "PREFECT_API_URL": f"http://127.0.0.1:{port}/api"}
+    quiet = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false", "PREFECT_UI_ENABLED": "false"}
+    command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
+    with (home / "server.log").open("w") as log:
+        server = subprocess.Popen(command, env=os.environ | client | quiet, stdout=log, stderr=log)
+    try:
+        for _ in range(480):
+            try:
+                urllib.request.urlopen(f"{client['PREFECT_API_URL']}/health", timeout=5).close()
+                break
+            except OSError:
+                assert server.poll() is None, (home / "server.log").read_text()
+                time.sleep(0.5)
+        yield client
+    finally:
+        server.terminate()
+        server.wait(60)

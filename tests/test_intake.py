@@ -1,0 +1,159 @@
+"""Which files become runs, whose they are, and what a second night does."""
+
+import gzip
+import os
+import shutil
+
+import pytest
+
+FIRST = "1.000000000,50,,cs,1000000000,100.00,,\n"
+SECOND = "2.000000000,70,,cs,1000000000,100.00,,\n"
+
+
+def test_a_second_run_adds_nothing_and_writes_nothing(lab):
+    lab.write("dumps/notes.txt", "nothing to see")
+    lab.write("dumps/core", b"\x7fELF\0\0\0\x01")
+    first = lab.ingest(FIRST)
+    assert (first["runs_added"], first["other_files_skipped"]) == (1, 2)
+    before = {
+        path: path.stat().st_mtime_ns for path in lab.folder.glob("counterhouse-data/**/*.*") if path.suffix != ".lock"
+    }
+    again = lab.run("dumps")
+    assert (again["runs_added"], again["dumps_skipped"], again["other_files_skipped"]) == (0, 1, 2)
+    assert {path: path.stat().st_mtime_ns for path in before} == before
+
+
+def test_a_copy_a_link_a_rename_and_an_archive_add_nothing(lab):
+    lab.ingest(FIRST, run_yaml="host: a")
+    shutil.copy("dumps/perf.out", "dumps/copy.csv")
+    lab.write("elsewhere/perf.gz", gzip.compress(FIRST.encode()))
+    (lab.folder / "dumps/link").symlink_to("perf.out")
+    (lab.folder / "dumps/loop").symlink_to(".")
+    assert lab.run("dumps", "elsewhere")["runs_added"] == 0
+    shutil.rmtree("dumps")
+    lab.write("archive/old.csv", FIRST)
+    lab.run("archive")
+    assert lab.query("SELECT host, source FROM runs") == [{"host": "a", "source": str(lab.folder / "archive/old.csv")}]
+
+
+def test_the_same_content_from_two_hosts_is_two_runs(lab):
+    for host in "ab":
+        lab.write(f"dumps/host={host}/perf.csv", FIRST)
+    assert lab.run("dumps")["runs_added"] == 2
+
+
+def test_a_file_that_grew_replaces_itself_and_new_content_is_a_new_run(lab):
+    assert lab.ingest(FIRST + SECOND[:20])["lines_set_aside"] == 1
+    (run_id,) = lab.column("SELECT run_id FROM runs")
+    assert lab.ingest(FIRST + SECOND)["runs_grown"] == 1
+    assert lab.query("SELECT run_id, value FROM counters ORDER BY sample") == [
+        {"run_id": run_id, "value": n} for n in (50, 70)
+    ]
+    assert (lab.metric("context_switch_rate")["value"], lab.query("FROM rejects"), lab.findings()) == (60, [], {})
+    assert lab.column("SELECT count(*) FROM metrics") == [2]
+    assert lab.ingest(SECOND)["runs_added"] == 1
+    assert lab.column("SELECT count(*) FROM runs") == [2]
+
+
+def test_a_refused_dump_spares_the_batch_and_fails_only_the_first_night(lab):
+    lab.write("dumps/bad.csv", "# started on Tue Dec  1 02:00:00 2026\n\n1.000000000,x,,cs,1000,100.00,,\n")
+    lab.write("dumps/good.csv", FIRST)
+    assert lab.run("dumps", status=1)["runs_added"] == 1
+    (reject,) = lab.query("FROM rejects")
+    assert (reject["source"], reject["line"], reject["whole_dump"]) == (str(lab.folder / "dumps/bad.csv"), 3, True)
+    assert lab.run("dumps")["dumps_still_refused"] == 1
+    lab.write("dumps/bad.csv", SECOND)
+    assert (lab.run("dumps")["runs_added"], lab.query("FROM rejects")) == (1, [])
+
+
+def test_the_nearest_run_yaml_wins_key_by_key_and_text_stays_text(lab):
+    lab.write("run.yaml", "host: far\nbenchmark: web\nlabels: {kernel: 6.10, rack: 007}\ntimezone: Asia/Tokyo")
+    lab.write("dumps/run.yaml", "host: no\r\nlabels: {rack: B}\r\nstarted_at: 2026-12-01 09:00\r\n".encode("utf-16"))
+    lab.ingest(FIRST)
+    assert lab.query("SELECT host, benchmark, labels, started_at, time_source FROM runs") == [
+        {
+            "host": "no",
+            "benchmark": "web",
+            "labels": {"kernel": "6.10", "rack": "B"},
+            "started_at": "2026-12-01T00:00:00+00:00",
+            "time_source": "run.yaml",
+        }
+    ]
+
+
+def test_the_start_is_the_dumps_or_else_the_files(lab):
+    lab.write("dumps/a", f"# started on Tue Dec  1 02:00:00 2026\n\n{FIRST}")
+    os.utime(lab.write("dumps/b", SECOND), (86400, 86400))
+    lab.run("dumps")
+    assert lab.column("SELECT time_source || ' ' || started_at FROM runs ORDER BY source") == [
+        "dump 2026-12-01 02:00:00+00",
+        "file 1970-01-02 00:00:00+00",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("run_yaml", "words"),
+    [
+        ("host: a\nbenchmrk: web", "run.yaml:2: unknown key 'benchmrk'; did you mean 'benchmark'"),
+        ("platform: grase", "did you mean 'grace'"),
+        ("started_at: 01/02/2026", "ambiguous"),
+        ("duration: 60", "with its unit"),
+        ("specs: {mem_bandwidth: 384}", "must be in a unit like B/s"),
+        ("host:grace-01", "space after the colon"),
+    ],
+)
+def test_a_bad_run_yaml_refuses_its_dumps_until_it_is_mended(lab, run_yaml, words):
+    lab.write("dumps/perf.csv", FIRST)
+    lab.write("dumps/run.yaml", run_yaml)
+    lab.run("dumps", status=1)
+    assert words in lab.column("SELECT reason FROM rejects")[0]
+    lab.write("dumps/run.yaml", "host: a")
+    assert lab.run("dumps")["runs_added"] == 1
+
+
+def test_options_stay_with_their_runs_and_an_edit_of_run_yaml_corrects_them(lab):
+    lab.ingest(FIRST, "--platform", "grace", "--label", "night=1", "--spec", "mem_bandwidth=384 GB/s")
+    (run_id,) = lab.column("SELECT run_id FROM runs")
+    lab.write("dumps/later.csv", SECOND)
+    lab.run("dumps", "--label", "night=2")
+    assert lab.column("SELECT platform || labels['night'] FROM runs ORDER BY ingested_at") == ["grace1", "generic2"]
+    assert lab.query("SELECT value, source FROM run_specs WHERE name = 'mem_bandwidth'") == [
+        {"value": 384, "source": "--spec"}
+    ]
+    lab.write("dumps/run.yaml", "platform: arm\nhost: a")
+    lab.run("dumps")
+    assert lab.column(f"SELECT platform || host || labels['night'] FROM runs WHERE run_id = '{run_id}'") == ["arma1"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "given"),
+    [
+        ("{started_at}/{host}/{benchmark}", "2026-12-01/a/web/perf.csv", []),
+        ("{started_at}/{host}/{benchmark}", "2026-12-01/a/web/try1/perf.csv", ["dumps/2026-12-01/a"]),
+        ("{started_at}/{host}/{benchmark}", "20261201/a/web.csv.gz", ["."]),
+        ("{host}/*/{benchmark}_{started_at}.log", "a/x/web_2026-12-01T00-00.log", []),
+    ],
+)
+def test_path_pattern(lab, pattern, path, given):
+    lab.write("counterhouse.toml", f'sources = ["dumps/"]\npath_pattern = "{pattern}"')
+    lab.write(f"dumps/{path}", FIRST)
+    lab.run(*given)
+    assert lab.column("SELECT concat_ws(' ', host, benchmark, started_at, time_source) FROM runs") == [
+        "a web 2026-12-01 00:00:00+00 path"
+    ]
+
+
+def test_other_names_become_labels_which_a_forgotten_pattern_does_not_erase(lab):
+    lab.write("dumps/r7/a/os=6.12/perf.csv", FIRST)
+    settings = lab.write("counterhouse.toml", 'path_pattern = "{rack}/{host}"')
+    lab.run("dumps")
+    settings.unlink()
+    lab.run("dumps")
+    assert lab.query("SELECT host, labels FROM runs") == [{"host": "a", "labels": {"os": "6.12", "rack": "r7"}}]
+
+
+def test_a_dry_run_lists_the_dumps_and_writes_nothing(lab):
+    lab.write("dumps/host=a/perf.csv", "1.0,9,,nvidia_scf_pmu_0/cycles/,1000,100.00,,\n")
+    (row,) = lab.cli("run", "dumps", "--dry-run", "--format", "json").rows
+    assert (row["action"], row["host"], row["platform"]) == ("add", "a", "grace")
+    assert not (lab.folder / "counterhouse-data").exists()

@@ -1,0 +1,59 @@
+"""Published dumps and other tools' results, read in place. These tests skip where the samples are absent."""
+
+import csv
+
+from pytest import approx
+
+
+def table(path, delimiter="\t"):
+    with path.open() as file:
+        return list(csv.DictReader(file, delimiter=delimiter))
+
+
+def test_published_dumps_give_their_expected_readings_and_no_error(lab, samples):
+    lab.run(samples / "perf-stat/real", "--fail-on", "error")
+    for row in table(samples / "perf-stat/real/EXPECTED.tsv"):
+        own = f"event = '{row['event']}'"
+        (found,) = lab.query(f"""
+            SELECT count(value) AS readings, count(*) - count(value) AS not_counted_or_supported,
+                count(DISTINCT event) AS distinct_events, sum(value) FILTER ({own}) AS sum,
+                count(value) FILTER ({own}) AS event_readings
+            FROM counters JOIN runs USING (run_id) WHERE source LIKE '%/{row["file"]}'""")
+        assert found == {key: int(row[key]) for key in found}, row["file"]
+    assert lab.query("FROM rejects") == []
+
+
+def test_every_capture_is_read_but_the_metric_only_ones(lab, samples):
+    folder = samples / "perf-stat/captured"
+    summary = lab.run(folder, status=1)
+    names = [row["file"] for row in table(folder / "COMMANDS.tsv")]
+    rejects = {row["source"].removeprefix(f"{folder}/"): row["reason"] for row in lab.query("FROM rejects")}
+    assert "cut off" in rejects.pop("6.12/truncated.csv")
+    assert set(rejects) == {name for name in names if "metric_only" in name}
+    assert all("--metric-only" in reason for reason in rejects.values())
+    assert lab.column("SELECT count(DISTINCT source) FROM runs") == [
+        len(names) - len(rejects) - summary["dumps_skipped"]
+    ]
+    assert (summary["errors"], summary["other_files_skipped"]) == (0, 2)
+
+
+def test_the_fleet_gives_its_truth_and_dcperfs_core_metrics(lab, samples):
+    lab.run(samples / "fleet", "--fail-on", "warning")
+    results = {(row["host"], row["metric"]): row for row in lab.query("FROM run_metrics")}
+    for row in table(samples / "fleet/TRUTH.tsv"):
+        assert results[row["host"], row["metric"]]["value"] == approx(float(row["value"]), rel=1e-3), row
+    names = {row["alias"]: row["metric"] for row in lab.query("SELECT metric, unnest(aliases) AS alias FROM formulas")}
+    for row in table(samples / "fleet-dcperf-output/grace-01-summary.csv", ",")[2:]:
+        ours = results["grace-01", names[row["metric"]]]
+        scale = {"GB/s": 1000, "cycle/kilocycle": 0.1}.get(ours["unit"], 1)
+        for key in ("mean", "stddev", "min", "p95", "max"):
+            assert ours[key] * scale == approx(float(row[key]), rel=1e-5), (row["metric"], key)
+
+
+def test_the_multiplexing_bug_is_caught_on_every_multiplexed_run(lab, samples):
+    lab.run(samples / "fleet", "--catalog", samples / "catalogs/mux-bug")
+    multiplexed = ["grace-02", "grace-03", "grace-05", "grace-06"]
+    expected = {"floor": multiplexed, "ceiling": multiplexed, "peak": multiplexed[:2]}
+    for rule, hosts in expected.items():
+        found = f"SELECT host FROM findings JOIN runs USING (run_id) WHERE rule = '{rule}' AND severity = 'error' ORDER BY ALL"
+        assert lab.column(found) == hosts
