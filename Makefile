@@ -28,5 +28,7 @@ demo: install
 		FROM run_metrics WHERE metric IN ('mem_read_bandwidth', 'mem_read_latency') ORDER BY metric, host"
 	@printf '\nFindings\n'
 	@$(BIN)/counterhouse query $(DEMO) "SELECT host, severity, message FROM findings JOIN runs USING (run_id) ORDER BY ALL"
+	@printf '\nAlerts\n'
+	@$(BIN)/counterhouse alerts $(DEMO)
 	@printf '\nA query to try:\n  %s\n' \
 		"$(BIN)/counterhouse query $(DEMO) \"SELECT host, value FROM trusted_metrics WHERE metric = 'ipc' ORDER BY value\""

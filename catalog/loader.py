@@ -9,7 +9,7 @@ from typing import Any
 
 from counterhouse.catalog.event_names import parse_event
 from counterhouse.catalog.formula import RESERVED
-from counterhouse.catalog.model import GENERIC, Catalog, Event, Platform, Spec, UserView
+from counterhouse.catalog.model import GENERIC, SHIPPED, Catalog, Event, Platform, Spec, UserView
 from counterhouse.catalog.resolver import Resolver
 from counterhouse.catalog.schema import CatalogFile, EventEntry, PlatformEntry, SpecEntry
 from counterhouse.catalog.units import parse_count_unit, parse_quantity, parse_unit
@@ -17,7 +17,6 @@ from counterhouse.common.documents import load_yaml, locate, overlay, validate
 from counterhouse.common.errors import Location, UserError, unknown
 from counterhouse.common.text import read_text, shown
 
-SHIPPED = Path(__file__).with_name("shipped")
 Document = dict[str, Any]
 
 # A section's entries may be written short: `name: text` stands for `name: {key: text}`.
@@ -25,7 +24,8 @@ _SHORT_FORMS = {"specs": "value", "datasheet": "value", "events": "event", "metr
 _NOT_INHERITED = ("match", "extends", "description")
 
 
-def load_catalog(folders: Sequence[Path] = ()) -> Catalog:
+def load_catalog(folders: Sequence[Path] = (), only: str | None = None) -> Catalog:
+    """With `only`, just that platform and its ancestors."""
     layers = _Layers()
     views: dict[str, UserView] = {}
     for folder in (SHIPPED, *folders):
@@ -35,7 +35,8 @@ def load_catalog(folders: Sequence[Path] = ()) -> Catalog:
             else:
                 layers.add(path)
     layers.refuse_undeclared_platforms()
-    return Catalog({name: _platform(name, layers) for name in sorted(layers.declared)}, list(views.values()))
+    names = layers.lineage(only) if only else sorted(layers.declared)
+    return Catalog({name: _platform(name, layers) for name in names}, list(views.values()))
 
 
 def _files(folder: Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from counterhouse.catalog import formula
@@ -11,9 +12,14 @@ from counterhouse.catalog.schema import Match, MetricEntry
 from counterhouse.catalog.units import Dimension, Quantity, Unit
 from counterhouse.common.errors import Location, UserError, unknown
 
+SHIPPED = Path(__file__).with_name("shipped")
 GENERIC = "generic"
 Side = Literal["floor", "ceiling"]
 Affects = Literal["nothing", "rates", "amounts", "everything"]  # amounts are all but ratios of counts
+
+
+def is_shipped(where: Location | None) -> bool:
+    return where is not None and Path(where.file).is_relative_to(SHIPPED)
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,8 @@ class Problem:
     where: Location | None
     severity: str = "error"
     due_to: str | None = None  # the metric that holds the fault, where this one only inherits it
+    key: str | None = None  # the metric's key that is at fault, such as formula or peak
+    spec: str | None = None  # the spec that is at fault, if the formula is not
 
     def __str__(self) -> str:
         return f"{self.where}: {self.metric}: {self.message}"
@@ -38,6 +46,10 @@ class Spec:
     dimension: Dimension
     source: str
     where: Location | None = None
+
+    @property
+    def is_shipped(self) -> bool:
+        return is_shipped(self.where)
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,11 @@ class Limit:
     bound: Node
     text: str
     exact: bool = False  # a yes-or-no condition, which no noise excuses
+
+    @property
+    def key(self) -> str:
+        """What a metric's entry calls it."""
+        return {"floor": "min", "ceiling": "max"}.get(self.rule, self.rule)
 
 
 @dataclass(frozen=True)
@@ -115,6 +132,7 @@ class Metric(Computation):
     entry: MetricEntry
     dimension: Dimension | None
     version: str
+    logic_version: str  # the same without the values of specs, to tell which of the two has changed
     places: dict[str, Location | None]  # where each of its keys was written
 
     @property

@@ -51,11 +51,11 @@ class Resolver:
         try:
             yield
         except FormulaError as error:
-            key = f"{path[-1]}: " if len(path) > 2 else ""
+            key = path[2] if len(path) > 2 else None
+            message = f"{key}: {error}" if key and not error.due_to else str(error)
             where = locate(self.document, *path)
-            self.platform.problems.append(
-                Problem(self.platform.name, name, error.rule, f"{key}{error}", where, due_to=error.due_to)
-            )
+            problem = Problem(self.platform.name, name, error.rule, message, where, due_to=error.due_to, key=key)
+            self.platform.problems.append(problem)
 
     def _metric(self, name: str) -> Metric | None:
         if name in self.under_way:
@@ -94,6 +94,7 @@ class Resolver:
             for key, (rule, side) in _LIMIT_KEYS.items()
             if key in trees
         )
+        logic = self._logic_version(list(trees.values()), list(trees), entry.unit, entry.rollup, entry.total)
         return Metric(
             name=name,
             formula=trees["formula"],
@@ -104,7 +105,8 @@ class Resolver:
             total=entry.total,
             entry=entry,
             dimension=unit.dimension if checked else None,
-            version=self._version(list(trees.values()), list(trees), entry.unit, entry.rollup, entry.total),
+            version=digest(logic, self._spec_values(*trees.values())),
+            logic_version=logic,
             places={key: locate(self.document, "metrics", name, key) for key in MetricEntry.model_fields},
         )
 
@@ -125,7 +127,7 @@ class Resolver:
             factor=shown.factor if shown else 1.0,
             total=any(self.platform.metrics[member].total for member in members),
             members=members,
-            version=self._version([tree], name),
+            version=digest(self._logic_version([tree], name), self._spec_values(tree)),
         )
 
     def _resolve(self, text: str) -> Node:
@@ -198,14 +200,16 @@ class Resolver:
                 return None
         return PLAIN.dimension
 
-    def _version(self, trees: list[Node], *extras: object) -> str:
-        """A digest of all that decides the result, and of nothing else: spacing and descriptions do not count."""
-        events = [self.platform.events[name] for name in formula.events(*trees)]
+    def _spec_values(self, *trees: Node) -> list[str | None]:
         specs = [self.platform.specs[ref.name].quantity for ref in formula.refs(*trees) if ref.kind == "spec"]
+        return [f"{spec.base:.12g}" if spec else None for spec in specs]
+
+    def _logic_version(self, trees: list[Node], *extras: object) -> str:
+        """A digest of what decides the result, specs aside. Spacing and descriptions do not count."""
+        events = [self.platform.events[name] for name in formula.events(*trees)]
         return digest(
             [_outline(tree) for tree in trees],
             [(list(map(vars, e.spellings)), e.unit.factor, e.group, e.never_zero, e.steady) for e in events],
-            [spec and f"{spec.base:.12g}" for spec in specs],
             extras,
         )
 

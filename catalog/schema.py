@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from counterhouse.catalog.units import parse_count_unit, parse_quantity, parse_unit
-from counterhouse.common.documents import Strict, TextList, parsable_by
+from counterhouse.common.documents import Strict, TextList, as_list, parsable_by
 
 QuantityText = Annotated[str, parsable_by(parse_quantity)]
 
@@ -45,7 +45,7 @@ class MetricEntry(Strict):
     total: bool = False
     about_multiplexing: bool = False
     rollup: Literal["sums", "mean", "none"] = "sums"
-    examples: list[Example] = Field(default_factory=list)
+    examples: Annotated[list[Example], BeforeValidator(as_list)] = Field(default_factory=list)
     units: Literal["checked", "unchecked"] = "checked"
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from counterhouse.cli import analyze, query, run
+from counterhouse.cli import alerts, analyze, diff, explain, lint, query, run
 from counterhouse.cli.output import complain
 from counterhouse.common.errors import UserError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (run.run, analyze.analyze, query.query):
+for command in (run.run, analyze.analyze, query.query, lint.lint, alerts.alerts, explain.explain, diff.diff):
     app.command()(command)
 
 

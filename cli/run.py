@@ -37,7 +37,7 @@ def run(
     output: options.Output = Format.table,
     config: options.Config = None,
 ) -> None:
-    """Ingest new dumps, derive their metrics and check them.
+    """Ingest new dumps, derive and check their metrics, and alert.
 
     The warehouse remembers its catalog folders. --platform, --spec and --label stay with the runs that they ingest,
     and do not touch runs that are already stored.
@@ -92,6 +92,9 @@ def _counts(summary: "Summary") -> Row:
         "lines_set_aside": summary.intake.lines_set_aside,
         "errors": severities["error"],
         "warnings": severities["warning"],
+        **{f"alerts_{kind}": sum(one["kind"] == kind for one in summary.notices) for kind in ("opened", "resolved")},
+        "alerts_standing": summary.open_alerts,
+        "deliveries_failed": len(summary.failed_deliveries),
     }
 
 
@@ -103,6 +106,8 @@ def _report_faults(summary: "Summary", *, has_options: bool) -> None:
         complain(f"refused: {Location(refusal['source'], refusal['line'])}: {refusal['reason']}")
     if len(refusals) > _LISTED:
         complain(f"refused: {len(refusals) - _LISTED:,} more; see the view rejects")
+    for fault in summary.failed_deliveries:
+        complain(f"warning: delivery failed, and the next run will retry it: {fault}")
     if files["off_pattern"]:
         complain(f"note: path_pattern does not fit the paths of {plural(files['off_pattern'], 'dump')}; see --dry-run")
     if has_options and files["known"]:
@@ -123,6 +128,8 @@ def _print_summary(summary: "Summary", counts: Row) -> None:
     where = "; see the view rejects" if counts["dumps_refused"] or lines or earlier else ""
     say(f"Refused:  {plural(counts['dumps_refused'], 'dump')}{earlier}{lines}{where}")
     say(f"Findings: {plural(counts['errors'], 'error')}, {plural(counts['warnings'], 'warning')}")
+    standing = f", {summary.open_alerts} standing; see `counterhouse alerts`" if summary.open_alerts else ""
+    say(f"Alerts:   {counts['alerts_opened']} opened, {counts['alerts_resolved']} resolved{standing}")
     rows = summary.findings_by_rule()
     if rows:
         say()

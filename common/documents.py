@@ -41,7 +41,14 @@ class Strict(BaseModel):
 
 
 Model = TypeVar("Model", bound=BaseModel)
-TextList = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+def as_list(value: Any) -> Any:
+    """One item may be written without its brackets."""
+    return [value] if isinstance(value, str | dict) else value
+
+
+TextList = Annotated[list[str], BeforeValidator(as_list)]
 
 
 def parsable_by(parser: Callable[[str], object]) -> AfterValidator:
@@ -139,6 +146,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, file: str, text: str) -> UserErro
 def _refuse_deep_nesting(text: str, file: str) -> None:
     """The C composer recurses without a limit, so depth is measured on the flat event stream first."""
     depth = 0
+    event: Any
     for event in yaml.parse(text, Loader=yaml.CSafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:

@@ -70,6 +70,7 @@ def summarise(derived: Derived, verdicts: dict[str, Verdict] | None = None) -> I
                     "checks": int(verdict.checks[at]),
                     "verdict": VERDICTS[verdict.runs[at]],
                 }
+                row["doubts"] = verdict.doubts.get(at)
                 row["note"] = "; ".join(filter(None, [*verdict.notes.get(at, ()), mode])) or None
             yield row
 

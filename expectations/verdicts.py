@@ -30,6 +30,7 @@ class Verdict:
     broken: Marks  # past a limit, its own or that of a metric it is built on
     findings: list[Finding] = field(default_factory=list)
     notes: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))  # by run
+    doubts: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     @classmethod
     def clean(cls, grid: Grid) -> "Verdict":
@@ -117,12 +118,14 @@ class Trial:
                 if metric.is_among(caveat.affects):
                     verdict.mark_rows(grid.row_run == run, WARNING)
                     verdict.mark_run(run, WARNING, caveat.rule)
+                    verdict.doubts[run].append(caveat.rule)
         return brief
 
     def _note_probe(self, verdict: Verdict, probe: Probe, series: list[int]) -> None:
         for run in positions(any_of(probe.runs[series])):
             event = self.grid.layout.series[series[int(np.argmax(probe.runs[series, run]))]].event
             verdict.mark_run(run, probe.level, f"{probe.rule} ({event})")
+            verdict.doubts[run].append(probe.rule)
 
     def _weigh_limits(self, verdict: Verdict, name: str, brief: Mask) -> None:
         grid = self.grid

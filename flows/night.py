@@ -1,4 +1,4 @@
-"""The main job: lint, ingest what is new, derive and check what is stale, and commit it all at once."""
+"""The main job: lint, ingest what is new, derive and check what is stale, diagnose, commit, and notify."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,8 +8,12 @@ from functools import partial
 import pyarrow as pa
 
 from counterhouse.catalog.model import Catalog, Problem
-from counterhouse.catalog.tables import formula_rows, spec_rows
 from counterhouse.common.errors import UserError
+from counterhouse.expectations.alerts.delivery import deliver, open_channels
+from counterhouse.expectations.alerts.diagnosis import diagnose
+from counterhouse.expectations.alerts.evidence import gather
+from counterhouse.expectations.alerts.lifecycle import update_alerts
+from counterhouse.expectations.catalog_tables import formula_history, spec_rows
 from counterhouse.expectations.history import vanished_metrics
 from counterhouse.expectations.lint import lint
 from counterhouse.expectations.staleness import Plan, Versions, plan
@@ -36,6 +40,9 @@ class Summary:
     recomputed: int = 0
     redeclared: int = 0
     findings: pa.Table = field(default_factory=lambda: table_of("findings", []))  # of the runs that were judged
+    notices: list[Row] = field(default_factory=list)  # alerts that opened or resolved
+    open_alerts: int = 0
+    failed_deliveries: list[str] = field(default_factory=list)
 
     @property
     def severities(self) -> set[str]:
@@ -49,6 +56,7 @@ def check_job(job: Job) -> None:
     """Raises what would stop the job, before anything slow is started or anything is created."""
     manifest = read_manifest(job.settings.warehouse)
     job.discovery(job.catalog(manifest))
+    open_channels(job.settings.notify)
     if not job.sources and manifest is None:
         raise UserError("nothing to read: name a dump or a folder of dumps, or set sources in counterhouse.toml")
     for source in job.sources:
@@ -75,8 +83,19 @@ def run_night(job: Job, progress: Progress = silently, run: Runner = directly) -
         if judged:
             transaction.replace("findings", "run_id", (), vanished_metrics(transaction, judged))
         _stage_catalog(transaction, job, versions)
+        summary = _summary(transaction, ingester, problems, work)
+        summary.notices = run("diagnose", partial(_diagnose, transaction, versions, has_news=bool(judged)))
+        # Notices are committed with their alerts before any is sent: a crash may repeat one, but cannot lose it.
         run("commit", transaction.commit)
-        return _summary(transaction, ingester, problems, work)
+        summary.failed_deliveries = run("notify", partial(deliver, transaction, job.settings.notify))
+        transaction.commit()
+        summary.open_alerts = transaction.read("alerts", ["resolved_at"])["resolved_at"].null_count
+        return summary
+
+
+def _diagnose(transaction: Transaction, versions: Versions, *, has_news: bool) -> list[Row]:
+    diagnoses = diagnose(versions.catalog, versions.problems, gather(transaction))
+    return update_alerts(transaction, diagnoses, datetime.now(UTC), has_news=has_news)
 
 
 def preview(job: Job, progress: Progress = silently) -> list[Row]:
@@ -137,7 +156,7 @@ def _stage_runs(transaction: Transaction, work: Plan) -> None:
 def _stage_catalog(transaction: Transaction, job: Job, versions: Versions) -> None:
     catalog, manifest = versions.catalog, transaction.manifest
     history = transaction.read("formulas").to_pylist()
-    transaction.overwrite("formulas", table_of("formulas", formula_rows(catalog, history, datetime.now(UTC))))
+    transaction.overwrite("formulas", table_of("formulas", formula_history(catalog, history, datetime.now(UTC))))
     transaction.overwrite("specs", table_of("specs", spec_rows(catalog)))
     manifest.catalogs = [str(folder) for folder in job.catalog_folders(manifest)]
     manifest.catalog_version = versions.whole

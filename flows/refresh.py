@@ -12,6 +12,7 @@ from counterhouse.expectations.staleness import Stale
 from counterhouse.flows.job import batches
 from counterhouse.transforms.derive.batch import derive
 from counterhouse.transforms.derive.stored import load_grids
+from counterhouse.warehouse.engine import transform
 from counterhouse.warehouse.snapshot import Snapshot
 from counterhouse.warehouse.transaction import Transaction, new_part
 
@@ -40,9 +41,13 @@ def refresh(transaction: Transaction, batch: Sequence[Stale], problems: Sequence
     transaction.add_part("metrics", part, results.metrics)
     run_ids = {item.run.run_id for item in batch}
     kept = kept_results(transaction, batch)
+    same_inputs = {item.run.run_id for item in batch if not item.has_new_inputs}
+    if same_inputs and pc.any(pc.equal(results.run_metrics["verdict"], "error")).as_py():
+        before = transaction.read("run_metrics", run_id=same_inputs)
+        results.run_metrics = transform("last_good", fresh=results.run_metrics, before=before)
 
     def spare(rows: pa.Table) -> pa.Table:
-        return rows.join(kept, ["run_id", "metric"], join_type="left semi")
+        return transform("kept_rows", stored_rows=rows, kept=kept)
 
     for table in ("findings", "run_metrics"):
         transaction.replace(table, "run_id", run_ids, getattr(results, table), spare if len(kept) else None)

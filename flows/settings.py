@@ -5,13 +5,14 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
-from counterhouse.common.documents import Strict, TextList, first_fault
+from counterhouse.common.documents import Strict, TextList, as_list, first_fault
 from counterhouse.common.errors import Location, UserError
 from counterhouse.common.text import read_text, shown
+from counterhouse.expectations.alerts.destination import Destination
 
 FILE_NAME = "counterhouse.toml"
 _LISTS = ("sources", "catalogs")
@@ -22,6 +23,7 @@ class Settings(Strict):
     sources: TextList = Field(default_factory=list)
     path_pattern: str | None = None
     catalogs: TextList | None = None  # None leaves the choice to what the warehouse remembers
+    notify: Annotated[list[Destination], BeforeValidator(as_list)] = Field(default_factory=list)
 
 
 def load_settings(path: Path | None = None) -> Settings:
@@ -49,7 +51,9 @@ def _variable(key: str) -> str:
 
 def _parsed(key: str, value: str) -> Any:
     """A list is JSON, or its items with commas between them."""
-    if key not in _LISTS:
+    if key == "notify" and not value.startswith("["):
+        return [{"url": url} for url in value.split()]
+    if key not in (*_LISTS, "notify"):
         return value
     try:
         return json.loads(value) if value.startswith("[") else value.split(",")

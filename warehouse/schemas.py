@@ -97,6 +97,9 @@ TABLES = {
         verdict=TEXT,
         formula_version=TEXT,
         note=TEXT,
+        doubts=pa.list_(TEXT),  # the rules about counters and runs that touch it
+        good_version=TEXT,  # for an error, the last version and value with which the run had none
+        good_value=NUMBER,
     ),
     "findings": _schema(
         run_id=TEXT,
@@ -126,10 +129,42 @@ TABLES = {
         aliases=pa.list_(TEXT),
         description=TEXT,
         formula_version=TEXT,
+        logic_version=TEXT,
+        specs=pa.map_(TEXT, TEXT),
+        bounds=pa.list_(pa.struct(_schema(rule=TEXT, side=TEXT, text=TEXT, unit=TEXT, value=NUMBER, factor=NUMBER))),
         valid_from=MOMENT,
         valid_to=MOMENT,
     ),
     "specs": _schema(platform=TEXT, name=TEXT, value=NUMBER, unit=TEXT, source=TEXT),
+    "alerts": _schema(
+        alert_id=TEXT,
+        cause=TEXT,
+        metric=TEXT,
+        also_affects=pa.list_(TEXT),
+        platform=TEXT,
+        hosts=pa.list_(TEXT),
+        runs=COUNT,
+        severity=TEXT,
+        message=TEXT,
+        example_run=TEXT,
+        muted_until=MOMENT,
+        mute_reason=TEXT,
+        first_seen=MOMENT,
+        last_seen=MOMENT,
+        resolved_at=MOMENT,
+    ),
+    "attributions": _schema(run_id=TEXT, metric=TEXT, alert_id=TEXT),
+    "outbox": _schema(
+        notice_id=TEXT,
+        alert_id=TEXT,
+        kind=TEXT,
+        cause=TEXT,
+        severity=TEXT,
+        title=TEXT,
+        body=TEXT,
+        delivered_to=pa.list_(TEXT),
+        last_error=TEXT,
+    ),
 }
 
 

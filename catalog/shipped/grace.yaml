@@ -74,24 +74,27 @@ metric_sets:
       topdown_retiring:
         formula: retired_ops / issued_ops * (1 - stalled_slots / (spec.pipeline_width * cycles))
         aliases: [TopDown Retiring %]
-        examples: [{inputs: {retired_ops: 900, issued_ops: 1000, stalled_slots: 6000, cycles: 1000}, value: 22.5}]
+        examples:
+          - {inputs: {retired_ops: 900, issued_ops: 1000, stalled_slots: 6000, cycles: 1000, spec.pipeline_width: 8 OP/cycle}, value: 22.5}
       topdown_bad_speculation:
         formula: >
           (1 - retired_ops / issued_ops) * (1 - stalled_slots / (spec.pipeline_width * cycles))
           + 4 * mispredict_cycles / cycles
         aliases: [TopDown bad Speculation %, TopDown Bad Speculation %]
         examples:
-          - {inputs: {retired_ops: 900, issued_ops: 1000, stalled_slots: 6000, mispredict_cycles: 10, cycles: 1000}, value: 6.5}
+          - {inputs: {retired_ops: 900, issued_ops: 1000, stalled_slots: 6000, mispredict_cycles: 10, cycles: 1000, spec.pipeline_width: 8 OP/cycle}, value: 6.5}
       topdown_frontend_bound:
         description: Share of issue slots that the front end left empty. Arm erratum SDEN2332927 makes it approximate.
         formula: frontend_stall_slots / (spec.pipeline_width * cycles) - mispredict_cycles / cycles
         aliases: [TopDown FrontendBound %]
-        examples: [{inputs: {frontend_stall_slots: 2000, mispredict_cycles: 10, cycles: 1000}, value: 24}]
+        examples:
+          - {inputs: {frontend_stall_slots: 2000, mispredict_cycles: 10, cycles: 1000, spec.pipeline_width: 8 OP/cycle}, value: 24}
       topdown_backend_bound:
         description: Share of issue slots that the back end could not take. Arm erratum SDEN2332927 makes it approximate.
         formula: backend_stall_slots / (spec.pipeline_width * cycles) - 3 * mispredict_cycles / cycles
         aliases: [TopDown BackendBound %]
-        examples: [{inputs: {backend_stall_slots: 4000, mispredict_cycles: 10, cycles: 1000}, value: 47}]
+        examples:
+          - {inputs: {backend_stall_slots: 4000, mispredict_cycles: 10, cycles: 1000, spec.pipeline_width: 8 OP/cycle}, value: 47}
       topdown_stalled:
         description: Share of issue slots stalled at either end. It does not use the two events of the erratum.
         formula: stalled_slots / (spec.pipeline_width * cycles) - 4 * mispredict_cycles / cycles
@@ -100,7 +103,8 @@ metric_sets:
         max: 100
         better: lower
         aliases: [NVIDIA GRACE Frontend Backend Boundness %]
-        examples: [{inputs: {stalled_slots: 6000, mispredict_cycles: 10, cycles: 1000}, value: 71}]
+        examples:
+          - {inputs: {stalled_slots: 6000, mispredict_cycles: 10, cycles: 1000, spec.pipeline_width: 8 OP/cycle}, value: 71}
       stall_frontend_pkc: {aliases: [NVIDIA GRACE FrontendBound %]}
       stall_backend_pkc:  {aliases: [NVIDIA GRACE BackendBound %]}
       op_rate:
@@ -116,6 +120,7 @@ metric_sets:
         total: true
         about_multiplexing: true
         aliases: [Per-Sample Effective Sampling Duration (msecs)]
+        examples: [{inputs: {duration: 5 s, running_fraction(instructions): 0.1}, value: 500}]
 
   - platforms: [grace]
     events:
@@ -127,13 +132,15 @@ metric_sets:
         formula: scalable_flops * spec.sve_width / "128 bit" / duration
         <<: &flops {unit: GFLOP/s, max: spec.max_flops_per_cycle * cycles / duration, better: higher}
         aliases: [SVE GFLOPS (any precision)]
-        examples: [{inputs: {scalable_flops: 1e10, duration: 5 s}, value: 2}]
+        examples:
+          - {inputs: {scalable_flops: 1e10, duration: 5 s, spec.sve_width: 128 bit}, value: 2}
       flops:
         description: Floating-point operations of any precision, SVE and speculated ones included.
         formula: sve_flops + fixed_flops / duration
         <<: *flops
         aliases: ["GFLOPS (any precision, incl SVE)"]
-        examples: [{inputs: {scalable_flops: 1e10, fixed_flops: 5e9, duration: 5 s}, value: 3}]
+        examples:
+          - {inputs: {scalable_flops: 1e10, fixed_flops: 5e9, duration: 5 s, spec.sve_width: 128 bit}, value: 3}
 
   # DCPerf does not collect inst_spec, so the mix is speculated over retired instructions, and may pass 100%.
   - platforms: [grace]

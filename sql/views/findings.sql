@@ -1,7 +1,7 @@
 -- One row per run, rule, and metric or event. With neither, the finding is about the run as a whole.
 SELECT
-    run_id, -- The run.
-    metric, -- The metric, if the finding is about one.
+    findings.run_id, -- The run.
+    findings.metric, -- The metric, if the finding is about one.
     event, -- The event as printed, if the finding is about a counter.
     rule, -- What was broken, such as floor, ceiling, peak, or the name of a check.
     severity, -- warning or error.
@@ -11,5 +11,7 @@ SELECT
     worst, -- The value furthest past the limit, in the metric's unit.
     bound, -- The limit there, before any allowance for noise.
     message, -- The finding in words.
-    NULL::VARCHAR AS alert_id -- The alert that it belongs to.
-FROM stored.findings
+    links.alert_id -- The alert that an error belongs to; null if a clean run had followed before it was read.
+FROM stored.findings AS findings
+LEFT JOIN stored.attributions AS links
+    ON links.run_id = findings.run_id AND links.metric = coalesce(findings.metric, '') AND findings.severity = 'error'

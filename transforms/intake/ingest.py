@@ -38,6 +38,7 @@ class Ingester:
         self.catalog = catalog
         self.has_pattern = has_pattern
         self.ledger = Ledger(snapshot)
+        self.now = datetime.now(UTC)  # one for the night, so that none of its runs is later than another
         self.intake = Intake()
         self.seen: set[str] = set()  # tonight's sources
         self.fresh: dict[str, list[Run]] = {}  # by dump, the runs that were read tonight
@@ -119,10 +120,10 @@ class Ingester:
         return self._add_runs(entry, dump, part)
 
     def _add_runs(self, entry: KnownDump, dump: Dump, part: str) -> dict[str, Recording]:
-        now, declared = datetime.now(UTC), entry.declarations()
+        declared = entry.declarations()
         recordings = {digest(entry.dump_id, index): recording for index, recording in enumerate(dump.recordings)}
         self.fresh[entry.dump_id] = [
-            Run(run_id, entry.dump_id, part, entry.source, now, recording.facts, declared, self.catalog)
+            Run(run_id, entry.dump_id, part, entry.source, self.now, recording.facts, declared, self.catalog)
             for run_id, recording in recordings.items()
         ]
         self._line_rejects[entry.dump_id] = [

@@ -27,6 +27,7 @@ class Facts(BaseModel):
     events: list[str]
     readings: int
     scope_kind: ScopeKind = "all"
+    sockets: int | None = None  # where the scopes name them
     scaled: bool = True  # whether the tool has already scaled its counts for multiplexing
     duration_s: float | None = None
     duration_estimate_s: float | None = None  # a last resort, for when run.yaml gives none either

@@ -37,6 +37,8 @@ def facts(records: pa.Table, sample: Ints, durations: Floats, block: Block) -> F
         events=events,
         readings=len(records),
         scope_kind=_scope_kind(records),
+        sockets=len({name[0] for place in factorize(records["place"])[1] if (name := re.match(r"S\d+\b", place or ""))})
+        or None,
         duration_s=total or None,
         clock_skew_s=CLOCK_SKEW_S,
         whole_percents=not block.is_text and not (percent % 1 > 0).any(),

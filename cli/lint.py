@@ -1,0 +1,52 @@
+"""The `lint` command."""
+
+import typer
+
+from counterhouse.cli import options
+from counterhouse.cli.options import Format, Severity
+from counterhouse.cli.output import complain, say, write_rows
+from counterhouse.common.text import plural
+
+_COLUMNS = ("platform", "metric", "rule", "severity", "message", "file", "line")
+
+
+def lint(
+    catalog: options.Catalogs = None,
+    no_catalog: options.NoCatalog = False,
+    platform: options.Platform = None,
+    warehouse: options.Warehouse = None,
+    fail_on: options.FailOn = None,
+    output: options.Output = Format.table,
+    config: options.Config = None,
+) -> None:
+    """Check the catalog, with no data.
+
+    It checks names and units, replays each formula under multiplexing and over a longer interval, and compares peaks
+    with datasheets and examples with their values. Exits with 1 if it finds an error.
+
+    \b
+    Examples:
+      counterhouse lint
+      counterhouse lint --catalog our-catalog/ --format json
+    """
+    from counterhouse.expectations import lint as linter
+    from counterhouse.flows.job import Job
+    from counterhouse.warehouse.manifest import read_manifest
+
+    settings = options.settings_of(config, warehouse, catalog, no_catalog)
+    loaded = Job(settings=settings).catalog(read_manifest(settings.warehouse))
+    chosen = [loaded.platform(platform).name] if platform else list(loaded.platforms)
+    problems = linter.where_made(loaded, [problem for problem in linter.lint(loaded) if problem.platform in chosen])
+    if output is Format.table:
+        for problem in problems:
+            say(
+                f"{problem.where}: {problem.severity}: {problem.platform} {problem.metric} [{problem.rule}] {problem.message}"
+            )
+    else:
+        write_rows([vars(one) | (one.where._asdict() if one.where else {}) for one in problems], _COLUMNS, output)
+    errors = sum(problem.severity == "error" for problem in problems)
+    metrics = len({(name, metric.version) for one in chosen for name, metric in loaded.platforms[one].metrics.items()})
+    found = f"{plural(errors, 'error')}, {plural(len(problems) - errors, 'warning')}"
+    complain(f"{found} in {plural(metrics, 'formula')} on {plural(len(chosen), 'platform')}")
+    if (fail_on or Severity.error).is_reached_by({problem.severity for problem in problems}):
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""From findings to one alert per root cause: `evidence`, then `diagnosis`, `lifecycle` and `delivery`."""

@@ -1,0 +1,53 @@
+"""Checks a catalog with no data: names and units, replay, datasheets, examples, and one unit for one name."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from counterhouse.catalog.model import Catalog, Platform, Problem
+from counterhouse.expectations.lint.datasheet import check_datasheets
+from counterhouse.expectations.lint.examples import check_examples
+from counterhouse.expectations.lint.one_unit import check_one_unit
+from counterhouse.expectations.lint.replay import replay
+
+# A metric that is built on one with such a fault has wrong values too. A wrong peak or limit does not spread.
+_SPREADING_KEYS = ("formula", "unit", "examples")
+
+
+def lint(catalog: Catalog) -> list[Problem]:
+    platforms = sorted(catalog.platforms.values(), key=lambda platform: platform.lineage)
+    found = [problem for platform in platforms for problem in platform.problems]
+    found += [*replay(platforms), *check_examples(platforms), *check_datasheets(platforms), *check_one_unit(platforms)]
+    return [
+        problem
+        for platform in platforms
+        for problem in _traced(platform, [problem for problem in found if problem.platform == platform.name])
+    ]
+
+
+def where_made(catalog: Catalog, problems: Sequence[Problem]) -> list[Problem]:
+    """Each problem once, on the platform that has it first, and not again on those that extend it."""
+    known = set(problems)
+    return [
+        problem
+        for problem in problems
+        if not any(
+            replace(problem, platform=name) in known for name in catalog.platforms[problem.platform].lineage[:-1]
+        )
+    ]
+
+
+def _traced(platform: Platform, problems: list[Problem]) -> Iterator[Problem]:
+    """Blames a fault on the metric that holds it, and marks those built on it as inheriting it."""
+    roots: dict[str, str] = {}
+    for name, metric in platform.metrics.items():
+        own = [problem for problem in problems if problem.metric == name]
+        root = next((roots[used] for used in metric.built_on if used in roots), None)
+        if root:
+            roots[name] = root
+            message = f"is built on {root}, which fails lint"
+            yield Problem(platform.name, name, "inherited", message, metric.places["formula"], due_to=root)
+            own = [problem for problem in own if problem.rule not in ("multiplexing", "interval", "example")]
+        elif any(problem.severity == "error" and problem.key in _SPREADING_KEYS for problem in own):
+            roots[name] = name
+        yield from own
+    yield from (problem for problem in problems if problem.metric not in platform.metrics)

@@ -1,0 +1,63 @@
+"""A computed peak must equal the published one. A peak that is too high can never trip "at most 100 percent"."""
+
+from collections.abc import Iterator, Sequence
+
+from counterhouse.catalog.formula import refs
+from counterhouse.catalog.model import Metric, Platform, Problem, Spec
+from counterhouse.common.errors import unknown
+from counterhouse.expectations.factors import name_factor
+from counterhouse.expectations.lint.imagined import Collection, imagine
+
+TOLERANCE = 0.005  # datasheets round
+
+
+def check_datasheets(platforms: Sequence[Platform]) -> Iterator[Problem]:
+    cases = []
+    for platform in platforms:
+        for name, published in platform.datasheet.items():
+            metric = platform.metrics.get(name)
+            if obstacle := _obstacle(platform, name, published):
+                yield Problem(platform.name, name, "datasheet", obstacle[0], published.where, obstacle[1])
+            elif metric and metric.peak:
+                cases.append((platform, metric, published, metric.peak))
+    peaks = imagine([(platform, peak) for platform, _, _, peak in cases], [Collection()])
+    for (platform, metric, published, _), values in zip(cases, peaks, strict=True):
+        assert published.quantity
+        factor = float(values[0, 0]) / published.quantity.base
+        if not abs(factor - 1) <= TOLERANCE:
+            yield _mismatch(platform, metric, published, factor)
+
+
+def _obstacle(platform: Platform, name: str, published: Spec) -> tuple[str, str] | None:
+    """Why a published peak cannot be compared, and how severe that is."""
+    metric = platform.metrics.get(name)
+    if metric is None:
+        has_own_problem = any(problem.metric == name for problem in platform.problems)
+        return None if has_own_problem else (f"datasheet: {unknown('metric', name, platform.metrics)}", "warning")
+    if not (published.quantity and published.quantity.base):
+        return "the datasheet gives no figure", "warning"
+    if metric.dimension is not None and published.dimension != metric.dimension:
+        return f"the datasheet's {published.quantity} is not in a unit like {metric.unit}", "error"
+    if metric.peak is None:
+        return "has a published peak, but no formula for its peak to compare with it", "warning"
+    for ref in refs(metric.peak):
+        if ref.kind not in ("instances", "sockets") and not (ref.kind == "spec" and platform.specs[ref.name].quantity):
+            return f"its peak needs {ref}, which only a run has, so it was not compared with the datasheet", "warning"
+    return None
+
+
+def _mismatch(platform: Platform, metric: Metric, published: Spec, factor: float) -> Problem:
+    assert published.quantity
+    specs = {ref.name: platform.specs[ref.name] for ref in refs(metric.peak) if ref.kind == "spec"}
+    overridden = [name for name, spec in specs.items() if not spec.is_shipped and published.is_shipped]
+    how = "twice" if abs(factor - 2) < 0.02 else "half" if abs(factor - 0.5) < 0.005 else f"{factor:.4g} times"
+    telling = name_factor(factor)
+    message = (
+        f"its peak is {published.quantity.number * factor:.6g} {published.quantity.unit_text}, {how} the datasheet's "
+        f"{published.quantity}{f' ({telling})' if telling else ''}, from {' '.join(str(metric.entry.peak).split())}"
+        f"{' with ' if specs else ''}{', '.join(f'{name} = {spec.quantity}' for name, spec in specs.items())}"
+    )
+    where = specs[overridden[0]].where if overridden else metric.places["peak"]
+    return Problem(
+        platform.name, metric.name, "datasheet", message, where, key="peak", spec=next(iter(overridden), None)
+    )

@@ -1,0 +1,96 @@
+"""A metric's examples must give their values."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from counterhouse.catalog.formula import DURATION, EVENT_KINDS, FormulaError, Ref, parse, refs, unconditional
+from counterhouse.catalog.model import Metric, Platform, Problem
+from counterhouse.catalog.schema import Example
+from counterhouse.catalog.units import PLAIN, TIME, Quantity, Unit, describe, parse_quantity
+from counterhouse.common.errors import unknown
+from counterhouse.expectations.factors import name_factor
+from counterhouse.expectations.findings import amount
+from counterhouse.transforms.derive.evaluate import Columns, evaluate
+
+TOLERANCE = 1e-3  # examples are worked out by hand, to a few digits
+
+
+def check_examples(platforms: Sequence[Platform]) -> Iterator[Problem]:
+    cases: list[tuple[Platform, Metric, Columns, float]] = []
+    for platform in platforms:
+        for metric in platform.metrics.values():
+            for example in metric.entry.examples:
+                try:
+                    expected = _in_base_units(
+                        parse_quantity(example.value), Unit(metric.factor, metric.dimension or PLAIN.dimension)
+                    )
+                    cases.append((platform, metric, _inputs(platform, metric, example), expected))
+                except ValueError as error:
+                    if not _are_inherited(metric):  # they were written for another formula's inputs
+                        yield Problem(
+                            platform.name, metric.name, "example", f"examples: {error}", metric.places["examples"]
+                        )
+    values = evaluate([(unconditional(metric.formula), inputs) for _, metric, inputs, _ in cases], 1)
+    for (platform, metric, _, expected), (value,) in zip(cases, values, strict=True):
+        if not np.isclose(value, expected, rtol=TOLERANCE, atol=0):
+            yield _wrong_value(platform, metric, float(value), expected)
+
+
+def _are_inherited(metric: Metric) -> bool:
+    formula, examples = metric.places["formula"], metric.places["examples"]
+    return bool(formula and examples and formula.file != examples.file)
+
+
+def _wrong_value(platform: Platform, metric: Metric, value: float, expected: float) -> Problem:
+    given = amount(value / metric.factor, metric.unit) if np.isfinite(value) else "no value"
+    factor = name_factor(value / expected) if expected else None
+    message = f"its example should give {amount(expected / metric.factor, metric.unit)}, but gives {given}"
+    message += f": {factor}" if factor else ""
+    if _are_inherited(metric):
+        message += f". The example is at {metric.places['examples']}; if the change is meant, give the metric its own"
+    return Problem(platform.name, metric.name, "example", message, metric.places["formula"], key="examples")
+
+
+def _inputs(platform: Platform, metric: Metric, example: Example) -> Columns:
+    given = dict(_given(platform, metric, name, parse_quantity(text)) for name, text in example.inputs.items())
+
+    def value_of(ref: Ref) -> float:
+        if ref in given:
+            return given[ref]
+        if ref.kind == "running_time":
+            return (
+                value_of(DURATION) * value_of(Ref("running_fraction", ref.name)) * value_of(Ref("instances", ref.name))
+            )
+        if ref.kind == "spec" and (quantity := platform.specs[ref.name].quantity):
+            return quantity.base
+        if ref.kind in ("running_fraction", "instances", "sockets"):
+            return 1.0
+        raise ValueError(f"the inputs lack {ref}")
+
+    return {ref: np.array([value_of(ref)]) for ref in refs(unconditional(metric.formula))}
+
+
+def _given(platform: Platform, metric: Metric, name: str, quantity: Quantity) -> tuple[Ref, float]:
+    """An event's bare number is its count as perf prints it; a duration's is in seconds."""
+    ref = parse(name)
+    if not isinstance(ref, Ref):
+        raise FormulaError("example", f"'{name}' is not an input")
+    ref = Ref("count", ref.name) if ref.kind == "name" else ref
+    if (ref.kind in EVENT_KINDS and ref.name not in platform.events) or (
+        ref.kind == "spec" and ref.name not in platform.specs
+    ):
+        raise ValueError(unknown("input", name, map(str, metric.refs)))
+    if ref.kind == "count":
+        return ref, _in_base_units(quantity, platform.events[ref.name].unit)
+    if ref.kind in ("duration", "running_time"):
+        return ref, _in_base_units(quantity, Unit(1.0, TIME))
+    return ref, quantity.base
+
+
+def _in_base_units(quantity: Quantity, default: Unit) -> float:
+    if not quantity.unit_text:
+        return quantity.number * default.factor
+    if quantity.unit.dimension != default.dimension:
+        raise ValueError(f"'{quantity}' is not in a unit like {describe(default.dimension)}")
+    return quantity.base

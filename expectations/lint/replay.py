@@ -1,0 +1,72 @@
+"""The same workload must give the same value however it is multiplexed, and however long the interval is."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from counterhouse.catalog.formula import Node, refs
+from counterhouse.catalog.model import Metric, Platform, Problem
+from counterhouse.expectations.lint.imagined import Collection, imagine
+from counterhouse.transforms.arrays import Floats, ratio
+
+TOLERANCE = 1e-4
+_SHARES = {"at 33% running": 1 / 3, "at 10% running": 0.1, "when each event has its own share": None}
+_COLLECTIONS = (Collection(), *(Collection(share) for share in _SHARES.values()), Collection(duration_s=5))
+
+
+def replay(platforms: Sequence[Platform]) -> Iterator[Problem]:
+    subjects = [
+        (platform, metric, key, node)
+        for platform in platforms
+        for metric in platform.metrics.values()
+        for key, node in {"formula": metric.formula, **{limit.key: limit.bound for limit in metric.limits}}.items()
+        if any(ref.kind in ("count", "duration", "running_time", "running_fraction") for ref in refs(node))
+    ]
+    distinct = {(metric.version, key): (platform, node) for platform, metric, key, node in subjects}
+    values = dict(zip(distinct, imagine(list(distinct.values()), _COLLECTIONS), strict=True))
+    for platform, metric, key, node in subjects:
+        base, *others = values[metric.version, key]
+        *by_share, longer = (_factor(base, other) for other in others)
+        subject = "the value" if key == "formula" else f"its {key}"
+        findings = (_multiplexing(metric, node, subject, by_share), _interval(metric, key, subject, longer))
+        for rule, message, severity in filter(None, findings):
+            yield Problem(platform.name, metric.name, rule, message, metric.places[key], severity, key=key)
+
+
+def _factor(base: Floats, other: Floats) -> float:
+    """The change furthest from none, among the trials."""
+    factors = np.where(other == base, 1, ratio(other, base))
+    factors = factors[np.isfinite(factors)]
+    worst = float(factors[np.argmax(np.abs(factors - 1))]) if len(factors) else 1.0
+    return 1.0 if abs(worst - 1) <= TOLERANCE else worst
+
+
+def _change(factor: float) -> str:
+    if factor <= 0:
+        return f"is multiplied by {factor:.3g}"
+    return f"is {max(factor, 1 / factor):.3g}x too {'high' if factor > 1 else 'low'}"
+
+
+def _multiplexing(metric: Metric, node: Node, subject: str, factors: list[float]) -> tuple[str, str, str] | None:
+    kinds = {ref.kind for ref in refs(node)}
+    changed = [(when, factor) for when, factor in zip(_SHARES, factors, strict=True) if factor != 1]
+    if not changed or metric.entry.about_multiplexing or "count" not in kinds:
+        return None
+    when, factor = changed[0]
+    telling = ", a factor of 3 (100/running percent)" if np.isclose(factor, [3, 1 / 3]).any() else ""
+    message = (
+        f"multiplexing changes the result: {when} {subject} {_change(factor)}{telling}. Counts are already scaled, "
+        "so divide by duration, and not by running_time or running_fraction"
+    )
+    return "multiplexing", message, "error"
+
+
+def _interval(metric: Metric, key: str, subject: str, factor: float) -> tuple[str, str, str] | None:
+    if metric.total:
+        needless = key == "formula" and factor == 1
+        return ("interval", "says total: true, but does not grow with the interval", "warning") if needless else None
+    if factor == 1:
+        return None
+    advice = "Divide by duration, or say total: true" if factor > 1 else "A duration is missing, or one too many"
+    message = f"the interval length changes the result: over one 5 times as long, {subject} {_change(factor)}. {advice}"
+    return "interval", message, "error"

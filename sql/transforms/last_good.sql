@@ -1,0 +1,8 @@
+-- One row per fresh result. One that is in error remembers the last version and value with which its run was not.
+SELECT
+    fresh.* REPLACE (
+        CASE WHEN before.verdict <> 'error' THEN before.formula_version ELSE before.good_version END AS good_version,
+        CASE WHEN before.verdict <> 'error' THEN before.value ELSE before.good_value END AS good_value
+    )
+FROM fresh
+LEFT JOIN before ON before.run_id = fresh.run_id AND before.metric = fresh.metric AND fresh.verdict = 'error'

@@ -1,0 +1,24 @@
+-- One row per root cause.
+SELECT
+    alert_id, -- The same cause keeps its id, also when it comes back.
+    cause, -- formula, spec, host, collection, pipeline or unknown.
+    metric, -- The metric that holds the fault, or that showed it first.
+    also_affects, -- A list of the other metrics that share or inherit it.
+    platform, -- The platform that it is on; those that extend it are included.
+    hosts, -- A list of the hosts that it touches.
+    runs, -- How many runs it touches.
+    severity, -- error: warnings alone open no alert.
+    message, -- The diagnosis, with its evidence.
+    CASE
+        WHEN resolved_at IS NOT NULL THEN 'resolved'
+        WHEN muted_until > now() THEN 'muted'
+        ELSE 'open'
+    END AS state, -- open, muted or resolved.
+    muted_until, -- Until then, nothing about it is sent.
+    mute_reason, -- Why it was muted.
+    first_seen, -- When it last opened.
+    last_seen, -- The last night with new results on which it still stood.
+    resolved_at, -- When its cause was found to be gone.
+    example_run, -- A run to give to explain.
+    alert_id IN (SELECT alert_id FROM stored.outbox) AS undelivered -- Whether a notice about it still waits to be sent.
+FROM stored.alerts
