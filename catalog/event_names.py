@@ -8,6 +8,8 @@ from functools import cache
 _ALIASES = {
     "cpu-cycles": "cycles",
     "branch-instructions": "branches",
+    "task-clock-msecs": "task-clock",
+    "cpu-clock-msecs": "cpu-clock",
     "cs": "context-switches",
     "faults": "page-faults",
     "migrations": "cpu-migrations",

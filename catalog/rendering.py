@@ -20,7 +20,7 @@ _BINDING = {
 
 
 def render(node: Node, text_of: Callable[[Ref | Inlined], str], within: int = 0) -> str:
-    """`within` is how tightly the surrounding operator binds. A quantity gets brackets, as its unit may hold a slash."""
+    """`within` is how tightly the surrounding operator binds. A quantity gets brackets: its unit may hold a slash."""
     if not isinstance(node, Op):
         text = str(node.quantity or f"{node.value:g}") if isinstance(node, Number) else text_of(node)
         return f"({text})" if " " in text and within else text

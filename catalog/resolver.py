@@ -144,6 +144,10 @@ class Resolver:
             arguments = tuple(self._bind(argument) for argument in node.args)
             if node.op in formula.COMPARISONS:
                 arguments = (self._like(*arguments), self._like(*arguments[::-1]))
+            metric = self._shared_unit(arguments[0]) if node.op in ("round", "floor") else None
+            if metric:  # a clock is rounded in its GHz, and not in the Hz that it is computed in
+                one = Number(metric.factor, Quantity(metric.factor, "", PLAIN))
+                return Op("*", (Op(node.op, (Op("/", (arguments[0], one)), *arguments[1:])), one))
             return Op(node.op, arguments)
         if not isinstance(node, Ref):
             return node

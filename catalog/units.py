@@ -66,7 +66,10 @@ def parse_unit(text: str) -> Unit:
         one = _registry().Quantity(1.0, _registry().parse_units(re.sub("^/", "1/", spelled)))
         return Unit(float(one.to_root_units().magnitude), Dimension(one.dimensionality))
     except pint.UndefinedUnitError as error:
-        raise ValueError(unknown("unit", error.unit_names[0], _COMMON_UNITS)) from error
+        name = error.unit_names[0]
+        if re.fullmatch("[kKMGT]?b", name):
+            raise ValueError(f"the unit '{name}' is ambiguous; write {name.upper()} or {name}it") from error
+        raise ValueError(unknown("unit", name, _COMMON_UNITS)) from error
     except (pint.PintError, TokenError, ArithmeticError, AssertionError, TypeError, ValueError) as error:
         raise ValueError(f"'{text}' is not a unit") from error
 

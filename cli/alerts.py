@@ -60,7 +60,7 @@ def alerts(
     elif alert is not None:
         _mute(settings, alert, *((_end(until), reason) if action is Action.mute and until else (None, None)))
     else:
-        query = "FROM alerts WHERE state <> 'resolved' OR $1 ORDER BY resolved_at DESC NULLS FIRST, cause, first_seen, alert_id"
+        query = "FROM alerts WHERE state <> 'resolved' OR $1 ORDER BY resolved_at DESC NULLS FIRST, first_seen, 1"
         table = reading.query(settings.warehouse, query, [everything])
         rows = table.to_pylist()
         if output is Format.table:
@@ -77,9 +77,8 @@ def print_alerts(rows: list[Row]) -> None:
     for row in rows:
         about = " on ".join(filter(None, (row["metric"], row["platform"])))
         hosts = ", ".join(row["hosts"][:6]) + (f" and {len(row['hosts']) - 6} more" if len(row["hosts"]) > 6 else "")
-        say(
-            f"{row['alert_id']}  {row['state']}  {row['cause']}  {about}  ({hosts and f'{hosts}; '}{plural(row['runs'], 'run')})"
-        )
+        reach = "; ".join(filter(None, (hosts, plural(row["runs"], "run"))))
+        say(f"{row['alert_id']}  {row['state']}  {row['cause']}  {about}  ({reach})")
         say(
             textwrap.fill(
                 row["message"],

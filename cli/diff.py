@@ -19,7 +19,8 @@ def diff(
 ) -> None:
     """Preview what a catalog would do to the stored runs. Nothing is written.
 
-    Lint errors and new error findings are errors. Moved or lost values, removed metrics and loosened limits are warnings.
+    Lint errors and new error findings are errors. Moved or lost values, removed metrics and loosened limits are
+    warnings.
 
     \b
     Examples:

@@ -38,10 +38,8 @@ def lint(
     chosen = [loaded.platform(platform).name] if platform else list(loaded.platforms)
     problems = linter.where_made(loaded, [problem for problem in linter.lint(loaded) if problem.platform in chosen])
     if output is Format.table:
-        for problem in problems:
-            say(
-                f"{problem.where}: {problem.severity}: {problem.platform} {problem.metric} [{problem.rule}] {problem.message}"
-            )
+        for one in problems:
+            say(f"{one.where}: {one.severity}: {one.platform} {one.metric} [{one.rule}] {one.message}")
     else:
         write_rows([vars(one) | (one.where._asdict() if one.where else {}) for one in problems], _COLUMNS, output)
     errors = sum(problem.severity == "error" for problem in problems)

@@ -106,6 +106,8 @@ def _plain(value: Any) -> Any:
         return str(value)
     if isinstance(value, date | time):
         return value.isoformat()
+    if hasattr(value, "nanoseconds"):  # Arrow's form of an INTERVAL, as ISO 8601 writes it
+        return f"P{value.months}M{value.days}DT{value.nanoseconds / 1e9:.15g}S"
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list):

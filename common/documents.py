@@ -136,7 +136,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, file: str, text: str) -> UserErro
     if start and start.line != mark.line:
         cause += f" ({error.context} from line {start.line + 1})"
     line = "".join(text.splitlines()[mark.line : mark.line + 1])
-    if "\t" in line[: mark.column + 1]:
+    if "\u00a0" in text:
+        cause += "; the file holds a no-break space, which is not a space to YAML"
+    elif "\t" in line[: mark.column + 1]:
         cause += "; indent with spaces, not tabs"
     elif line[mark.column : mark.column + 1] in ("%", "*", "@"):
         cause += f"; put quotes around text that starts with {line[mark.column]}"

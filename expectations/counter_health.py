@@ -162,7 +162,8 @@ def _stuck(derived: Derived) -> Probe:
 def _uncounted(grid: Grid) -> Iterator[Probe]:
     is_counter = np.array([not one.name.name.endswith("_time") for one in grid.layout.series])[:, None]
     blank = grid.printed & np.isnan(grid.value) & is_counter
-    asleep = grid.idle & (grid.layout.scope_kind in ("all", "thread", "cgroup"))
+    others_ran = any_of(~np.isnan(grid.value) & is_counter) & (grid.layout.scope_kind == "all")
+    asleep = grid.idle & ~others_ran & (grid.layout.scope_kind in ("all", "thread", "cgroup"))
 
     def describe(series: int, row: int) -> str:
         if grid.percent[series, row] < 100:

@@ -69,7 +69,12 @@ class Coverage:
         if all(self.derived.binder.find(event) and event.spellings[0].mode is None for event in lacking):
             return True
         # Nobody collects an event that no metric uses, unless something else went missing.
-        has_orphan = bool(binding.series() - self._used) and 2 * len(lacking) <= len(metric.events)
+        orphans = [name for name in binding.sources if binding.series([name]) - self._used]
+        metrics = self.derived.platform.metrics.values()
+        # An event that serves many metrics, such as cycles, hints at none of them but the most basic.
+        telling = [name for name in orphans if sum(name in other.events for other in metrics) <= 3]
+        is_basic = bool(orphans) and all(event.never_zero for event in lacking)
+        has_orphan = (bool(telling) or is_basic) and 2 * len(lacking) <= len(metric.events)
         return has_orphan or (self._has_nearly_all and set(binding.missing) <= self._own)
 
 

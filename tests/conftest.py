@@ -20,6 +20,12 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parent.parent
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 @dataclass
 class Outcome:
     status: int
@@ -100,9 +106,7 @@ def samples():
 @pytest.fixture(scope="session")
 def prefect_server(tmp_path_factory):
     """One real server on loopback for all tests. Yields the environment of a client."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     home = tmp_path_factory.mktemp("prefect")
     client = {"PREFECT_HOME": str(home), "PREFECT_API_URL": f"http://127.0.0.1:{port}/api"}
     quiet = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false", "PREFECT_UI_ENABLED": "false"}

@@ -99,6 +99,16 @@ def test_a_sockets_event_under_one_cpu_is_set_against_all_cpus(lab):
     assert lab.query("FROM metrics WHERE metric = 'traffic'") == []
 
 
+def test_a_metric_is_rounded_and_compared_in_its_own_unit(lab):
+    catalog = lab.catalog("""
+        metric_sets:
+          - platforms: [generic]
+            metrics: {whole: {formula: round(branch_miss_rate) if branch_miss_rate > 5 else null, unit: percent}}
+    """)
+    lab.ingest(csv(("", 1000, "branches"), ("", 53, "branch-misses")), *catalog)
+    assert lab.metric("whole")["value"] == approx(5)
+
+
 def test_a_printed_unit_is_not_multiplied_again(lab):
     catalog = lab.catalog("""
         metric_sets:

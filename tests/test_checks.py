@@ -2,19 +2,13 @@
 
 import numpy as np
 import pytest
+from faulty_catalogs import MUX_BUG
 from pytest import approx
 from synthetic import GraceDump, Workload
 
 from counterhouse.expectations import gx
 
 SCF = "nvidia_scf_pmu_0"
-MUX_BUG = """
-    metric_sets:
-      - platforms: [grace]
-        metrics:
-          fabric_clock: {formula: ticks / running_time(ticks)}
-          mem_read_bandwidth: {formula: read_data / running_time(read_data)}
-"""
 
 
 def errors(lab):

@@ -113,6 +113,6 @@ def test_users_text_stays_text(lab):
     assert rows == [["host", "n"], ["'=1+1'); --", "-1"]]
 
 
-@pytest.mark.parametrize("command", ["run", "analyze", "query"])
+@pytest.mark.parametrize("command", ["run", "analyze", "query", "lint", "alerts", "explain", "diff"])
 def test_help_has_examples(lab, command):
     assert f"counterhouse {command} " in lab.cli(command, "--help").out.partition("Examples:")[2]

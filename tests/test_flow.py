@@ -6,12 +6,13 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 import urllib.request
 import zipfile
 from pathlib import Path
 
 import pytest
-from synthetic import GraceDump
+from synthetic import GraceDump, Workload
 
 ROOT = Path(__file__).parent.parent
 FOLDERS = ("cli", "flows", "expectations", "transforms", "catalog", "warehouse", "sql", "common")
@@ -34,9 +35,11 @@ def counterhouse(*arguments, env):
     return subprocess.run(command, env=os.environ | env, capture_output=True, text=True, timeout=600, check=False)
 
 
-def server_list(client, kind):
+def server_list(client, kind, body=None):
     request = urllib.request.Request(
-        f"{client['PREFECT_API_URL']}/{kind}/filter", b"{}", {"Content-Type": "application/json"}
+        f"{client['PREFECT_API_URL']}/{kind}/filter",
+        json.dumps(body or {}).encode(),
+        {"Content-Type": "application/json"},
     )
     with urllib.request.urlopen(request, timeout=60) as response:
         return json.load(response)
@@ -49,6 +52,23 @@ def test_the_flow_runs_on_a_server_and_talks_to_nothing_else(lab, prefect_server
     assert set(re.findall(r"ADDRESS (\S+)", done.stderr)) == {"127.0.0.1"}
     assert "COMPLETED" in [run["state_type"] for run in server_list(prefect_server, "flow_runs")]
     assert lab.metric("mem_read_latency")["verdict"] == "ok"
+
+
+def test_an_alert_becomes_an_event_and_an_artifact_and_no_secret_reaches_the_server(lab, prefect_server):
+    GraceDump(Workload(latency_ns=20)).write(lab.folder / "dumps")
+    lab.write("counterhouse.toml", '[[notify]]\nurl = "json://user:hunter2@127.0.0.1/"\ncauses = ["spec"]')
+    assert counterhouse("run", "dumps", env=prefect_server).returncode == 0
+    (alert_id,) = lab.column("SELECT alert_id FROM alerts")
+    assert [one["key"] for one in server_list(prefect_server, "artifacts")] == [f"counterhouse-alert-{alert_id}"]
+    assert "hunter2" not in json.dumps(server_list(prefect_server, "flow_runs"))
+    wanted = {"filter": {"event": {"prefix": ["counterhouse."]}}}
+    for _ in range(60):  # the server stores events in batches
+        if events := server_list(prefect_server, "events", wanted)["events"]:
+            break
+        time.sleep(0.5)
+    assert [(event["event"], event["payload"]["alert_id"]) for event in events] == [
+        ("counterhouse.alert.opened", alert_id)
+    ]
 
 
 def test_a_mistake_met_inside_the_flow_prints_no_traceback(lab, prefect_server):

@@ -52,6 +52,19 @@ def test_hybrid_cores(lab, big, small, expected):
 
 
 @pytest.mark.parametrize(
+    ("clock", "expected", "verdict"),
+    [("", 1200, "warning"), ("1.0,16000.00,msec,task-clock,16000000000,100.00,,\n", 2400, "ok")],
+)
+def test_equal_halves_of_a_hybrid_cpu_need_a_clock_to_tell_them_from_a_process(lab, clock, expected, verdict):
+    rows = [
+        f"1.0,{count},,cpu_{kind}/instructions/,4000000000,50.00,,\n" for count, kind in ((2000, "core"), (400, "atom"))
+    ]
+    lab.ingest(clock + "".join(rows), *lab.catalog(TOTAL))
+    row = lab.metric("retired")
+    assert (row["value"], row["verdict"]) == (approx(expected), verdict)
+
+
+@pytest.mark.parametrize(
     ("dump", "expected"),
     [
         ("8100,,cycles,db,3000000000,100,00,2,GHz", ("db", "cycles", 8100, 100)),
@@ -101,6 +114,6 @@ def test_a_socket_is_measured_against_its_own_cpus(lab):
 
 
 def test_an_impossible_top_down_share_is_an_error(lab):
-    lab.ingest("4000,,slots,1000000000,100.00,,\n10000,,topdown-fe-bound,1000000000,100.00,,\n")
+    lab.ingest("500,,cycles,1000,100.00,,\n10000,,r3e,1000,100.00,,\n0,,r10,1000,100.00,,\n", "--platform", "grace")
     finding = lab.findings()["ceiling", "topdown_frontend_bound"]
     assert (finding["severity"], finding["worst"], finding["bound"]) == ("error", approx(250), approx(100))

@@ -52,6 +52,7 @@ def test_durations_are_differences_of_timestamps():
     ("line", "expected"),
     [
         ("CPU7,55,,cs,1000,100.00,,", ("CPU7", None, "cs", 55, 100)),
+        ("CPU7,55,25,msec,cpu-clock,1000,100,00,1,CPUs utilized", ("CPU7", None, "cpu-clock", 55.25, 100)),
         ("S1,24,55,,cs,1000,100.00,,", ("S1", 24, "cs", 55, 100)),
         ("S1-D0-C3,2,55,,cs,1000,100.00,,", ("S1-D0-C3", 2, "cs", 55, 100)),
         (
@@ -115,6 +116,45 @@ def test_text_fields_and_the_percent_that_moves_to_a_later_line():
     assert read(text).recordings[0].facts.duration_s == 2
 
 
+def test_a_metric_groups_percent_is_not_the_last_events():
+    text = block(
+        "   70      branch-misses   (90.00%)",
+        "     TopdownL1 (cpu_atom)  # 18.0 %  tma_retiring",
+        "        # 39.1 %  tma_x  (10.00%)",
+    )
+    assert readings(text, "running_pct") == [(90,)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (block("CPU1       12 456 789      page-faults"), ("page-faults", None, 12456789, 100)),
+        (
+            block("   75.500000  task-clock-msecs   # 0.9 CPUs  (scaled from 49.50%)"),
+            ("task-clock-msecs", "msec", 75.5, 49.5),
+        ),
+        (block("   41.00 'C   temp_cpu"), ("temp_cpu", "'C", 41, 100)),
+        (
+            "#    time   counts unit events\n 1.000000123  1,001 uJ   gpu_00.2/idle,gt=0/\n",
+            ("gpu_00.2/idle,gt=0/", "uJ", 1001, 100),
+        ),
+    ],
+)
+def test_less_common_text(text, expected):
+    assert readings(text, "event", "unit", "value", "running_pct") == [expected]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        block(*["   5      cycles", "   7      instructions"] * 2),
+        "5,,cycles,500,50.00,,\n7,,instructions,500,50.00,,\n6,,cycles,495,49.00,,\n8,,instructions,495,49.00,,\n",
+    ],
+)
+def test_a_repeated_group_is_not_a_second_run(text):
+    assert len(read(text).recordings) == 1
+
+
 def test_json_that_is_not_valid_json():
     text = (
         '{"interval" : 1.5, "core" : "S0-D0-C2""counter-value" : "7,500000", "unit" : "msec", "event" : "a"b", '
@@ -136,6 +176,7 @@ def test_metric_lines_and_workload_output_are_not_readings():
 
 def test_digits_glued_to_a_timestamp_do_not_start_a_run():
     assert readings("step 7" + INTERVALS, "sample") == [(0,), (0,), (1,), (1,)]
+    assert readings("warming up...      " + INTERVALS) == READINGS
     assert readings("7" + INTERVALS, "sample") == [(0,), (0,), (1,), (1,)]
 
 
@@ -190,6 +231,7 @@ def test_a_whole_last_line_needs_no_newline():
         INTERVALS + INTERVALS,
         INTERVALS + "99999,,cycles,1000,100.00,,\n400.00,msec,task-clock,1000,100.00,,\n",
         "10,,cycles,1000,100.00,,\n5,,instructions,1000,100.00,,\n30,,cycles,3000,100.00,,\n9,,instructions,3000,100.00,,\n",
+        "90,,cycles,9000,100.00,,\n5,,cs,9000,100.00,,\n2,,branches,100,100.00,,\n1,,cycles,100,100.00,,\n",
         block("   5      cycles") + block("   7      cycles"),
         INTERVALS + block("   7      instructions"),
     ],

@@ -57,3 +57,11 @@ def test_the_multiplexing_bug_is_caught_on_every_multiplexed_run(lab, samples):
     for rule, hosts in expected.items():
         found = f"SELECT host FROM findings JOIN runs USING (run_id) WHERE rule = '{rule}' AND severity = 'error' ORDER BY ALL"
         assert lab.column(found) == hosts
+    assert lab.column("SELECT cause || ' ' || metric FROM alerts ORDER BY ALL") == [
+        "formula fabric_clock",
+        "formula mem_read_bandwidth",
+    ]
+
+
+def test_a_users_own_chip_lints_clean(lab, samples):
+    assert lab.cli("lint", "--catalog", samples / "catalogs/custom-chip", "--format", "json").rows == []

@@ -24,6 +24,7 @@ COLUMNS = {
     "formulas": "platform metric formula unit aliases description formula_version valid_from valid_to",
     "specs": "platform name value unit source",
     "run_specs": "run_id name value unit source",
+    "alerts": "alert_id cause metric platform hosts runs severity message state muted_until first_seen last_seen",
     "rejects": "source line reason",
 }
 

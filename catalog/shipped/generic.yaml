@@ -52,7 +52,6 @@ metric_sets:
       fault_count:     {event: page-faults, steady: true}
       package_joules:  {event: power/energy-pkg/, unit: J, never_zero: true, steady: true}
       dram_joules:     {event: power/energy-ram/, unit: J, steady: true}
-      issue_slots:     {event: [slots, topdown.slots]}
       retiring_slots:  {event: topdown-retiring}
       bad_spec_slots:  {event: topdown-bad-spec}
       frontend_slots:  {event: topdown-fe-bound}
@@ -134,22 +133,23 @@ metric_sets:
         formula: backend_stalls / cycles
         <<: *stalls
 
+      # As perf does, these divide by the four's sum, which on real CPUs can be 10% off the event `slots`.
       topdown_retiring:
         description: Share of issue slots that did work which retired.
-        formula: retiring_slots / issue_slots
+        formula: retiring_slots / (retiring_slots + bad_spec_slots + frontend_slots + backend_slots)
         better: higher
         <<: &slot_share {unit: percent, min: 0, max: 100, better: lower}
       topdown_bad_speculation:
         description: Share of issue slots lost to wrong speculation.
-        formula: bad_spec_slots / issue_slots
+        formula: bad_spec_slots / (retiring_slots + bad_spec_slots + frontend_slots + backend_slots)
         <<: *slot_share
       topdown_frontend_bound:
         description: Share of issue slots that the front end left empty.
-        formula: frontend_slots / issue_slots
+        formula: frontend_slots / (retiring_slots + bad_spec_slots + frontend_slots + backend_slots)
         <<: *slot_share
       topdown_backend_bound:
         description: Share of issue slots that the back end could not take.
-        formula: backend_slots / issue_slots
+        formula: backend_slots / (retiring_slots + bad_spec_slots + frontend_slots + backend_slots)
         <<: *slot_share
 
       package_energy: {formula: package_joules, unit: J, total: true, better: lower, description: Energy used by the CPU packages.}
@@ -165,7 +165,3 @@ metric_sets:
         unit: W
         max: '"1000 W" * instances(dram_joules)'
         better: lower
-
-    checks:
-      topdown_sums_to_100: >
-        "95 %" <= topdown_retiring + topdown_bad_speculation + topdown_frontend_bound + topdown_backend_bound <= "105 %"

@@ -121,6 +121,9 @@ metric_sets:
         about_multiplexing: true
         aliases: [Per-Sample Effective Sampling Duration (msecs)]
         examples: [{inputs: {duration: 5 s, running_fraction(instructions): 0.1}, value: 500}]
+    checks:
+      topdown_sums_to_100: >
+        "95 %" <= topdown_retiring + topdown_bad_speculation + topdown_frontend_bound + topdown_backend_bound <= "105 %"
 
   - platforms: [grace]
     events:

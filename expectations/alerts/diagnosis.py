@@ -222,7 +222,8 @@ class _Diagnostician:
             reason = (
                 f"{subject} is wrong by the running share: counts were scaled twice or never; see `scaled` in run.yaml"
             )
-            self._add(self._open(Cause("collection", home, subject), reason, first.metric), *failures)
+            cause = Cause("collection", first.platform, first.host if len(failing) == 1 and first.host else "scaling")
+            self._add(self._open(cause, reason, first.metric), *failures)
         elif specs and len(failing) > 1 and (one_model or (not peers and self._has_own_spec_only(first, specs))):
             spec = next(
                 (name for name in specs if not self.catalog.platforms[first.platform].specs[name].is_shipped), specs[0]
@@ -241,7 +242,12 @@ class _Diagnostician:
             self._add(self._open(Cause("formula", home, subject), reason, first.metric), *failures)
         else:
             reason = f"{subject} fails on {hosts} and passes on {len(peers)}, which does not tell why"
-            self._add(self._open(Cause("unknown", home, subject), reason, first.metric), *failures)
+            cause = (
+                Cause("unknown", first.platform, first.machine)
+                if len(failing) == 1
+                else Cause("unknown", home, subject)
+            )
+            self._add(self._open(cause, reason, first.metric), *failures)
 
     def _has_own_spec_only(self, failure: Standing, specs: list[str]) -> bool:
         """Whether a shipped formula is held against a figure from the user's catalog."""

@@ -20,6 +20,9 @@ def update_alerts(
     """Stages the alerts and the notices that follow. `has_news` is false on a night when no run was judged."""
     alerts = {row["alert_id"]: row for row in transaction.read("alerts").to_pylist()}
     current = {diagnosis.cause.alert_id: _alert(diagnosis) for diagnosis in diagnoses}
+    links = {(row["run_id"], row["metric"]): row["alert_id"] for row in transaction.read("attributions").to_pylist()}
+    hidden = _hidden(diagnoses, links, alerts)
+    current = {links[key]: {} for key in hidden} | current
     notices = []
     for alert_id in dict.fromkeys([*alerts, *current]):
         before = alerts.get(alert_id, {"resolved_at": now, "muted_until": None, "mute_reason": None})
@@ -39,7 +42,11 @@ def update_alerts(
         alerts[alert_id] = alert
     transaction.overwrite("alerts", table_of("alerts", list(alerts.values())))
     transaction.replace("outbox", "notice_id", (), table_of("outbox", notices))
-    _attribute(transaction, diagnoses)
+    # A link outlives its alert, so that old findings still point to it.
+    blamed = {(one.run_id, one.metric): found.cause.alert_id for found in diagnoses for one in found.failures}
+    links |= {key: alert_id for key, alert_id in blamed.items() if key not in hidden}
+    rows = [{"run_id": run_id, "metric": metric, "alert_id": alert_id} for (run_id, metric), alert_id in links.items()]
+    transaction.overwrite("attributions", table_of("attributions", rows))
     return notices
 
 
@@ -106,11 +113,16 @@ def _notice(alert: Row, kind: str, warehouse: str) -> Row:
     }
 
 
-def _attribute(transaction: Transaction, diagnoses: Sequence[Diagnosis]) -> None:
-    """Links findings to their alerts. A link outlives its alert, so that old findings still point to it."""
-    links = {(row["run_id"], row["metric"]): row["alert_id"] for row in transaction.read("attributions").to_pylist()}
-    links |= {
-        (one.run_id, one.metric): diagnosis.cause.alert_id for diagnosis in diagnoses for one in diagnosis.failures
+def _hidden(
+    diagnoses: Sequence[Diagnosis], links: dict[tuple[str, str], str], alerts: dict[str, Row]
+) -> set[tuple[str, str]]:
+    """The results behind a host's open alert that a formula failing lint now covers. The host is not cured by that."""
+    about_hosts = {
+        alert_id
+        for alert_id, alert in alerts.items()
+        if alert["cause"] in ("host", "collection") and not alert["resolved_at"]
     }
-    rows = [{"run_id": run_id, "metric": metric, "alert_id": alert_id} for (run_id, metric), alert_id in links.items()]
-    transaction.overwrite("attributions", table_of("attributions", rows))
+    linted = (
+        one for found in diagnoses for one in found.failures if any(f["rule"].startswith("lint") for f in one.findings)
+    )
+    return {(one.run_id, one.metric) for one in linted if links.get((one.run_id, one.metric)) in about_hosts}

@@ -1,9 +1,10 @@
-"""Checks a catalog with no data: names and units, replay, datasheets, examples, and one unit for one name."""
+"""Checks a catalog with no data: names, units, constants, replay, datasheets, examples, and one unit for one name."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from counterhouse.catalog.model import Catalog, Platform, Problem
+from counterhouse.expectations.lint.constants import check_constants
 from counterhouse.expectations.lint.datasheet import check_datasheets
 from counterhouse.expectations.lint.examples import check_examples
 from counterhouse.expectations.lint.one_unit import check_one_unit
@@ -16,7 +17,8 @@ _SPREADING_KEYS = ("formula", "unit", "examples")
 def lint(catalog: Catalog) -> list[Problem]:
     platforms = sorted(catalog.platforms.values(), key=lambda platform: platform.lineage)
     found = [problem for platform in platforms for problem in platform.problems]
-    found += [*replay(platforms), *check_examples(platforms), *check_datasheets(platforms), *check_one_unit(platforms)]
+    for check in (replay, check_constants, check_examples, check_datasheets, check_one_unit):
+        found += check(platforms)
     return [
         problem
         for platform in platforms

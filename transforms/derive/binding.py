@@ -13,6 +13,7 @@ from counterhouse.catalog.units import parse_unit
 from counterhouse.transforms.derive.grid import Series
 
 _BOTH_LEVELS = "u+k"
+_PRINTED_UNITS = {"msec": "ms", "ns": "ns", "joules": "J", "mib": "MiB"}
 MODE_NOTES = {"u": "counts user space only (:u)", "k": "counts the kernel only (:k)"}
 
 
@@ -132,7 +133,7 @@ def _factor(event: Event, printed_unit: str | None) -> float:
     """A value that perf printed with a unit is already converted, and must not be multiplied again."""
     if printed_unit:
         with suppress(ValueError):  # a driver's own unit, such as RPM: the catalog's word then stands
-            unit = parse_unit(printed_unit)
+            unit = parse_unit(_PRINTED_UNITS.get(printed_unit.lower(), printed_unit))
             if unit.dimension == event.unit.dimension:
                 return unit.factor
     return event.unit.factor

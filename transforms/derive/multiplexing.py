@@ -123,8 +123,8 @@ def _weigh_core_types(counts: Counts) -> None:
     time = np.nan_to_num(np.where(counts.running_s > 0, counts.running_s, counts.share))
     by_type = sum_by((counts.row * len(types) + core_type)[on_all], time[on_all], rows * len(types)).reshape(rows, -1)
     weight = ratio(by_type, by_type.sum(axis=1, keepdims=True))[counts.row, core_type]
-    weighed = typed & ~np.isnan(weight)
+    weighed = (typed & ~np.isnan(weight)) | ((core_type >= 0) & (weight == 0))
     counts.value = np.where(weighed, np.where(weight == 0, 0, counts.value * weight), counts.value)
     share = np.nan_to_num(ratio(counts.share, weight), nan=1.0)
-    counts.share = np.where(weighed, np.where(counts.share + 0.011 >= weight, 1, share), counts.share)
+    counts.share = np.where(weighed, np.where(counts.share + 0.011 < weight, share, 1), counts.share)
     counts.percent = np.where(weighed, np.round(100 * counts.share, 2), counts.percent)

@@ -14,7 +14,7 @@ from counterhouse.common.errors import Location, UserError, unknown
 from counterhouse.common.text import shown
 from counterhouse.common.times import parse_time, parse_zone
 
-RUN_FILES = ("run.yaml", "run.yml")
+RUN_FILES = ("run.yaml", "run.yml", "run.YAML", "Run.yaml", "RUN.YAML")
 Layer = dict[str, Any]
 Seconds = Annotated[str, parsable_by(parse_seconds)]
 

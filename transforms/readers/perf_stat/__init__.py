@@ -95,5 +95,7 @@ def _refuse_if_perf(content: bytes, rejects: list[Reject]) -> None:
         raise UnreadableError(f"no line could be read; the first: {rejects[0].reason}", rejects[0].line)
     if has_marker and not re.search(rb"\d", re.sub(rb".*(Performance counter stats|# +time +counts).*", b"", body)):
         raise UnreadableError("holds no readings: perf was stopped, or is still running", 1)
+    if has_marker and not re.search(rb"\d", re.sub(rb".*(Performance counter stats|seconds ).*", b"", body)):
+        raise UnreadableError("holds times but no counts: it looks like perf stat --null", line)
     if has_marker or _METRIC_ONLY.match(body[:4096]):
         raise UnreadableError("holds no counts: it looks like perf stat --metric-only; record without that flag", line)

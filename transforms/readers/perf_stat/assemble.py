@@ -7,7 +7,18 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from counterhouse.transforms.arrays import Ints, coded, factorize, factorize_together, floats, nullable, sum_by
+from counterhouse.transforms.arrays import (
+    Floats,
+    Ints,
+    coded,
+    factorize,
+    factorize_together,
+    floats,
+    nullable,
+    positions,
+    ratio,
+    sum_by,
+)
 from counterhouse.transforms.readers.base import Recording
 from counterhouse.transforms.readers.perf_stat import inference
 from counterhouse.transforms.readers.perf_stat.records import SUMMARY_TIME, Block
@@ -15,11 +26,12 @@ from counterhouse.warehouse.schemas import READINGS, SAMPLES, TOTALS_SAMPLE
 
 
 def assemble(block: Block, started_at: datetime | None) -> list[Recording]:
-    return [_recording(parts, totals, block, started_at) for parts, totals in _runs(block.records)]
+    return [_recording(parts, totals, block, started_at) for parts, totals in _runs(block)]
 
 
-def _runs(records: pa.Table) -> Iterator[tuple[pa.Table, pa.Table]]:
+def _runs(block: Block) -> Iterator[tuple[pa.Table, pa.Table]]:
     """Each run's records, and apart from them the totals that --summary printed."""
+    records = block.records
     if not len(records):
         return
     time = floats(records["time"])
@@ -31,7 +43,7 @@ def _runs(records: pa.Table) -> Iterator[tuple[pa.Table, pa.Table]]:
     while stretches:
         has_intervals, stretch = stretches.pop(0)
         if not has_intervals:
-            yield from ((repetition, nothing) for repetition in _repetitions(stretch))
+            yield from ((repetition, nothing) for repetition in ([stretch] if block.is_text else _appended(stretch)))
         elif stretches and not stretches[0][0] and _is_summary(stretches[0][1], stretch):
             yield stretch, stretches.pop(0)[1]
         else:
@@ -55,17 +67,42 @@ def _is_summary(candidate: pa.Table, intervals: pa.Table) -> bool:
     return 2 * sum(agree) >= len(agree)
 
 
-def _repetitions(records: pa.Table) -> list[pa.Table]:
-    """Runs that a shell appended have no marker: the same events just come round again, with other running times."""
+def _appended(records: pa.Table) -> list[pa.Table]:
+    """Runs that a shell appended have no marker. But within one run, an event that comes again was enabled as long."""
     codes, distinct = factorize_together(records["place"], records["event"], records["cgroup"])
-    for period in np.flatnonzero(codes == codes[0])[1:]:
+    if len(distinct) == len(codes):
+        return [records]
+    runtime, percent = floats(records["running_ns"]), floats(records["running_pct"])
+    most, least = (
+        ratio(np.where(runtime > 0, runtime, np.nan), share) for share in (percent, percent + (percent < 100))
+    )
+
+    def differ(one: int, other: int) -> bool:
+        return bool(least[one] > 1.05 * most[other] or least[other] > 1.05 * most[one])
+
+    starts = _periods(codes, len(distinct), runtime, percent)
+    seen: dict[int, int] = {}
+    for index, code in enumerate(codes.tolist() if len(starts) == 1 else ()):
+        first = seen.setdefault(code, index)
+        if first >= starts[-1] and differ(first, index):
+            start = index  # the new run may have begun with events that the last one lacked
+            while start - 1 > first and differ(first, start - 1) and not differ(index, start - 1):
+                start -= 1
+            starts.append(start)
+        if first < starts[-1]:
+            seen[code] = index
+    return [records.slice(start, end - start) for start, end in pairwise([*starts, len(codes)])]
+
+
+def _periods(codes: Ints, distinct: int, runtime: Floats, percent: Floats) -> list[int]:
+    """Where the same list of events starts again. Runs of one length show no other sign."""
+    for period in positions(codes == codes[0])[1:]:
         if len(codes) % period == 0 and np.array_equal(codes[period:], codes[:-period]):
-            runtime, percent = floats(records["running_ns"]), floats(records["running_pct"])
-            one_run = np.allclose(runtime[period:], runtime[:-period], rtol=0.01 if len(distinct) == 1 else 0)
-            if one_run or (len(distinct) == 1 and (np.isnan(runtime).all() or (percent < 100).any())):
-                break
-            return [records.slice(start, period) for start in range(0, len(codes), period)]
-    return [records]
+            repeated_group = np.array_equal(runtime[period:], runtime[:-period]) or (
+                distinct <= 4 and (percent < 100).any()
+            )
+            return [0] if distinct == 1 or repeated_group else list(range(0, len(codes), period))
+    return [0]
 
 
 def _recording(parts: pa.Table, totals: pa.Table, block: Block, started_at: datetime | None) -> Recording:

@@ -15,6 +15,7 @@ from counterhouse.transforms.readers.perf_stat.records import (
     Record,
     checked,
     decimal,
+    implied_unit,
     is_surely_event,
     status_of,
 )
@@ -35,7 +36,8 @@ class Dialect:
         time = r"\d{1,10}(?:\.\d+)?" if style == "resaved" else r"\d{1,10}\.\d+"
         prefix = (
             rf" *(?:(?P<time>{time}|summary){sep})?"
-            rf"(?:(?P<place>{PLACE}){sep}(?:(?P<cpus>\d{{1,6}}){sep})?|(?P<thread>{THREAD}){sep})??"
+            rf"(?:(?P<place>(?P<one_cpu>CPU\d+)|(?!CPU)(?:{PLACE})){sep}(?(one_cpu)|(?:(?P<cpus>\d{{1,6}}){sep})?)"
+            rf"|(?P<thread>{THREAD}){sep})??"
         )
         value = rf"(?P<value>{MISSING}|-?\d{{1,30}}(?:{mark}\d{{1,9}})?){sep}"
         unit = rf"(?P<unit>(?:(?![\d<]){char}{{1,24}})?){sep}"
@@ -62,17 +64,15 @@ class Dialect:
         if match is None:
             return None
         fields = match.groupdict()
-        runtime, unit = fields.get("runtime"), fields["unit"]
-        if not unit and "." in fields["value"] and fields["event"].startswith(("task-clock", "cpu-clock")):
-            unit = "msec"  # before perf had a unit column
+        runtime, value = fields.get("runtime"), decimal(fields["value"])
         return checked(
             Record(
                 time=SUMMARY_TIME if fields["time"] == "summary" else decimal(fields["time"]),
                 place=fields["place"] or (fields["thread"] or "").strip() or None,
                 cpus=int(fields["cpus"]) if fields["cpus"] else None,
-                value=decimal(fields["value"]),
+                value=value,
                 status=status_of(fields["value"]),
-                unit=(unit or "").strip() or None,
+                unit=(fields["unit"] or "").strip() or implied_unit(fields["event"], value),
                 event=fields["event"].strip(),
                 cgroup=fields["cgroup"] or None,
                 spread_pct=decimal(fields["spread"]),

@@ -35,14 +35,15 @@ def read(section: bytes, first_line: int) -> list[Block] | None:
         return None
     start, dialect, first = found
     end = _end_of_intervals(section, dialect)
-    if end <= start or any(len(block.records) or block.rejects for block in scanner.scan(section[:start], 1)):
+    # Each end is scanned together with the record beside it, so that the scanner knows the form to look for.
+    before = scanner.scan(section[: section.index(b"\n", start) + 1], 1)
+    if end <= start or sum(len(block.records) + len(block.rejects) for block in before) != 1:
         return None
     records = _parse(section[start:end], dialect, first)
     if records is None:
         return None
     if end == len(section):
         return [Block(records)]
-    # The scanner gets the last record again, so that it knows the form of what follows.
     last = section.rfind(b"\n", 0, end - 1) + 1
     after = scanner.scan(section[last:], first_line + section.count(b"\n", 0, last))
     after[0].records = pa.concat_tables([records, after[0].records.slice(1)]).unify_dictionaries().combine_chunks()

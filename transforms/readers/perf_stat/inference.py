@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from counterhouse.catalog.event_names import EventName, parse_event
-from counterhouse.transforms.arrays import Floats, Ints, factorize, factorize_together, floats, ratio, sum_by
+from counterhouse.transforms.arrays import Floats, Ints, factorize, floats, ratio
 from counterhouse.transforms.readers.base import Caveat, Facts, ScopeKind
+from counterhouse.transforms.readers.perf_stat import hybrid
 from counterhouse.transforms.readers.perf_stat.records import PLACE, Block
 
 # perf takes its timestamp and reads its counters at different moments: 23 ms apart on a 64-CPU host.
@@ -19,12 +20,6 @@ _REPEATS = Caveat(
     "one in 6.1, and the dump does not say which. Ratios hold; rates and totals may be off",
     affects="amounts",
 )
-_HYBRID = Caveat(
-    rule="hybrid_multiplexing",
-    message="multiplexed counts from a hybrid CPU, taken to be of one process that moved between core types. "
-    "If the dump is system-wide, rates and totals are too low",
-    affects="amounts",
-)
 
 
 def facts(records: pa.Table, sample: Ints, durations: Floats, block: Block) -> Facts:
@@ -32,13 +27,13 @@ def facts(records: pa.Table, sample: Ints, durations: Floats, block: Block) -> F
     names = [parse_event(text) for text in events]
     percent = floats(records["running_pct"])
     total = float(np.nansum(durations))
+    sockets = {name[0] for place in factorize(records["place"])[1] if (name := re.match(r"S\d+\b", place or ""))}
     found = Facts(
         format="perf-stat",
         events=events,
         readings=len(records),
         scope_kind=_scope_kind(records),
-        sockets=len({name[0] for place in factorize(records["place"])[1] if (name := re.match(r"S\d+\b", place or ""))})
-        or None,
+        sockets=len(sockets) or None,
         duration_s=total or None,
         clock_skew_s=CLOCK_SKEW_S,
         whole_percents=not block.is_text and not (percent % 1 > 0).any(),
@@ -47,11 +42,7 @@ def facts(records: pa.Table, sample: Ints, durations: Floats, block: Block) -> F
         found.duration_estimate_s = _estimated_duration(records, event, names, found)
     if block.repeated or records["spread_pct"].null_count < len(records):
         found.caveats.append(_REPEATS)
-    if not block.system_wide and found.scope_kind in ("all", "thread") and any(name.on_core_type for name in names):
-        share = _share_of_moving_process(records, sample, event, names)
-        found.moves_between_core_types = share is not None or block.system_wide is False
-        if share is not None and share < 90 and block.system_wide is None and found.scope_kind == "all":
-            found.caveats.append(_HYBRID)
+    hybrid.classify(records, sample, block.system_wide, found)
     return found
 
 
@@ -90,28 +81,3 @@ def _estimated_duration(records: pa.Table, event: Ints, names: list[EventName], 
     if not usable.any():
         return None
     return float(np.median(enabled[usable & (percent == percent[usable].max())]))  # the least truncated
-
-
-def _share_of_moving_process(records: pa.Table, sample: Ints, event: Ints, names: list[EventName]) -> float | None:
-    """The running shares of the core types added up, if they look like one process's; None if system-wide.
-
-    A process is on one type of core at a time: its shares add up to 100% at most, and have one enabled time.
-    """
-    percent = floats(records["running_pct"])
-    rows = np.array([name.on_core_type for name in names])[event] & (
-        ~np.isnan(floats(records["value"])) | (percent == 0)
-    )
-    if not rows.any():
-        return None
-    kinds = {key: index for index, key in enumerate(dict.fromkeys((name.name, name.mode) for name in names))}
-    kind = np.array([kinds[name.name, name.mode] for name in names])[event]
-    keys = (sample, kind, factorize(records["place"])[0])
-    group, groups = factorize_together(*(pa.array(key[rows]) for key in keys))
-    members = np.bincount(group)
-    repeats = members / len({name.pmu for name in names if name.on_core_type})  # an event may be in several groups
-    shares = sum_by(group, percent[rows], len(groups)) / np.ceil(repeats)
-    runtime = floats(records["running_ns"])[rows]
-    expected = runtime * ratio(shares * np.ceil(repeats), sum_by(group, runtime, len(groups)))[group]
-    if (shares > 101).any() or (np.abs(expected - percent[rows]) > 2).any() or (members < 2).all():
-        return None
-    return float(np.median(shares))

@@ -79,7 +79,13 @@ def decimal(text: str | None) -> float | None:
 
 def is_surely_event(text: str) -> bool:
     """Whether a word could hardly be anything but an event, for lines that nothing else marks as perf's."""
-    return parse_event(text).is_portable or bool(re.fullmatch(r"r[0-9a-fA-F]{2,}(:\w+)?|\w+/[\w=,.-]+/\w*", text))
+    return parse_event(text).is_portable or bool(re.fullmatch(r"r[0-9a-fA-F]{2,}(:\w+)?|\w[\w.]*/[\w=,.-]+/\w*", text))
+
+
+def implied_unit(event: str, value: float | None) -> str | None:
+    """Before perf had a unit column, its clocks were in milliseconds. Newer ones with no unit are whole nanoseconds."""
+    is_clock = parse_event(event).name in ("task-clock", "cpu-clock")
+    return "msec" if is_clock and (event.endswith("-msecs") or (value and not value.is_integer())) else None
 
 
 def checked(record: Record) -> Record:

@@ -33,6 +33,7 @@ class _Draft:
     events: set[str] = field(default_factory=set)
     block: Block = field(default_factory=lambda: Block(None))
     in_table: bool = False  # between a text heading and its footer
+    may_continue: bool = False  # whether a line with only a metric belongs to the last reading
 
 
 def scan(section: bytes, first_line: int) -> list[Block]:
@@ -55,6 +56,7 @@ class _Scanner:
                 if line.strip():
                     self._read(line[-MAX_LINE:])  # progress output can be glued to a record's front, never its end
             except BadRecordError as error:
+                self.drafts[-1].may_continue = False
                 reason = f"{_CUT_OFF if self._is_unfinished() else error}: {' '.join(line[-200:].split())!r}"
                 self.drafts[-1].block.rejects.append(Reject(self.first_line + self.index, reason))
             self.index += 1
@@ -81,8 +83,10 @@ class _Scanner:
         elif footer := text_lines.FOOTER.match(line):
             self.drafts[-1].block.elapsed_s = decimal(footer[1])
             self.drafts.append(_Draft())
+        elif text_lines.INTERVAL_HEADING.match(line):
+            self._use_form("text")
         else:
-            return bool(text_lines.INTERVAL_HEADING.match(line))
+            return False
         return True
 
     def _read_csv(self, line: str) -> bool:
@@ -112,16 +116,9 @@ class _Scanner:
         if draft.form not in ("", "text") and not draft.in_table:
             return False
         if (tail := text_lines.continuation(line)) is not None:
-            follows_reject = (
-                draft.block.rejects and draft.lines and (draft.block.rejects[-1].line or 0) > draft.lines[-1]
-            )
-            if draft.records and not follows_reject:
-                last = draft.records[-1]
-                spread, percent = tail
-                draft.records[-1] = last._replace(
-                    spread_pct=last.spread_pct if spread is None else spread,
-                    running_pct=last.running_pct if percent is None else percent,
-                )
+            draft.may_continue &= not text_lines.METRIC_GROUP.search(line)
+            if draft.may_continue:
+                draft.records[-1] = draft.records[-1]._replace(**tail)
             return True
         if text_lines.NOT_A_READING.match(line):
             return True
@@ -137,7 +134,9 @@ class _Scanner:
         if draft.in_table:
             believed = aligned or familiar or line[0].isspace() or "#" in line
         else:
-            believed = aligned and (familiar or bool(text_lines.TIMED.match(line)))
+            believed = (aligned and familiar) or (
+                bool(text_lines.TIMED.match(line)) and (aligned or draft.form == "text")
+            )
         if not believed:
             return False
         if self._is_unfinished() and not _is_whole_text(line, record, draft):
@@ -180,12 +179,15 @@ class _Scanner:
             return True
         return self.dialect.looks_like_record(line)
 
+    def _use_form(self, form: str) -> _Draft:
+        if self.drafts[-1].form not in ("", form):
+            self.drafts.append(_Draft(in_table=self.drafts[-1].in_table))
+        self.drafts[-1].form = form
+        return self.drafts[-1]
+
     def _add(self, record: Record, form: str) -> None:
-        draft = self.drafts[-1]
-        if draft.form not in ("", form):
-            draft = _Draft(in_table=draft.in_table)
-            self.drafts.append(draft)
-        draft.form = form
+        draft = self._use_form(form)
+        draft.may_continue = True
         draft.records.append(record)
         draft.lines.append(self.first_line + self.index)
         draft.events.add(record.event)

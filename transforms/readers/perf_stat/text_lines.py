@@ -4,6 +4,7 @@
 """
 
 import re
+from typing import Any
 
 from counterhouse.transforms.readers.perf_stat.records import (
     MISSING,
@@ -13,6 +14,7 @@ from counterhouse.transforms.readers.perf_stat.records import (
     Record,
     checked,
     decimal,
+    implied_unit,
     is_surely_event,
     status_of,
 )
@@ -22,21 +24,25 @@ _MARKS = ".,'\u2019\u202f\u2009\u00a0\u066b\u066c\ufffd"  # U+FFFD is what remai
 _COUNT = rf"-?\d{{1,30}}(?:[{_MARKS}]\d{{1,9}}| \d{{3}}(?!\w)){{0,12}}"
 _PREFIX = (
     r"\s*(?:(?P<time>\d{1,10}\.\d{9}(?=\s)|\d{1,10}\.\d+(?=\s\s))\s+)?"
-    rf"(?:(?P<place>{PLACE})\s+(?:(?P<cpus>\d{{1,6}})\s+)?|(?P<thread>(?!\s){THREAD})\s+)??"
+    rf"(?:(?P<place>(?P<one_cpu>CPU\d+)|(?!CPU)(?:{PLACE}))\s+(?(one_cpu)|(?:(?P<cpus>\d{{1,6}})\s+)?)"
+    rf"|(?P<thread>(?!\s){THREAD})\s+)??"
 )
 _READING = re.compile(
-    rf"{_PREFIX}(?P<value>{MISSING}|{_COUNT})(?P<gap>\s+)(?P<words>(?![\d.,]+(?:\s|$))[\w%/][^#]*?)\s*(?:#.*)?"
+    rf"{_PREFIX}(?P<value>{MISSING}|{_COUNT})(?P<gap>\s+)(?P<words>(?![\d.,]+(?:\s|$))[\w%/'][^#]*?)\s*(?:#.*)?"
 )
-_METRIC_ONLY = re.compile(rf"{_PREFIX}(?:(?:Topdown\w*|[A-Z]\w+)(?: \(\w+\))?\s*)?#.*")
-_PERCENT = re.compile(rf"[(\[]\s*({_FRACTIONAL})%[)\]]\s*$")
+_LABEL = r"[A-Z]\w+(?: \(\w+\))?|\(\w+\)"
+_METRIC_ONLY = re.compile(rf"{_PREFIX}(?:(?:{_LABEL})\s*(?:#.*|\(.*%\)\s*)?|#.*)")
+_PERCENT = re.compile(rf"[(\[](?:scaled from)?\s*({_FRACTIONAL})%[)\]]\s*$")
 _SPREAD = re.compile(rf"\(\s*\+-\s*({_FRACTIONAL})%\s*\)\s*$")
 _WORD = re.compile(r"\S+(?: \[[^\]]+\])?")
-_UNITS = ("msec", "ns", "Joules", "MiB", "Bytes", "MB", "mWatts", "C", "rpm", "M")
+_UNITS = ("msec", "ns", "Joules", "MiB", "Bytes", "MB", "mWatts", "ms", "'C", "rpm", "M")
 
 HEADING = re.compile(r"Performance counter stats for (?P<target>.*?)(?P<runs> \(\d+ runs\))?:?\s*$")
 INTERVAL_HEADING = re.compile(r"#\s+time\s.*counts\s.*events")
 FOOTER = re.compile(rf"\s*({_FRACTIONAL})(?:\s+\+-\s+{_FRACTIONAL})?\s+seconds time elapsed")
 NOT_A_READING = re.compile(rf"\s*(?:{_FRACTIONAL}\s+(?:seconds (?:user|sys)|\([-+]{_FRACTIONAL}\) #*)\s*$|#)")
+# Such as `TopdownL1 (cpu_core)`. The percent under it is that of events which perf hides.
+METRIC_GROUP = re.compile(rf"^{_PREFIX}(?:{_LABEL})")
 TIMED = re.compile(r"\s*\d+\.\d{9}\s")
 
 
@@ -51,15 +57,13 @@ def parse(line: str) -> tuple[Record, bool] | None:
         return None
     value = match["value"]
     number = None if value.startswith("<") else _count(value)
-    if not unit and number and not number.is_integer() and event.startswith(("task-clock", "cpu-clock")):
-        unit = "msec"  # before perf had a unit column
     record = Record(
         time=decimal(match["time"]),
         place=match["place"] or match["thread"],
         cpus=int(match["cpus"]) if match["cpus"] else None,
         value=number,
         status=status_of(value),
-        unit=unit,
+        unit=unit or implied_unit(event, number),
         event=event,
         cgroup=cgroup,
         spread_pct=spread,
@@ -69,12 +73,12 @@ def parse(line: str) -> tuple[Record, bool] | None:
     return checked(record), len(match["gap"]) > 1 or unit in _UNITS or (is_surely_event(event) and not cgroup)
 
 
-def continuation(line: str) -> tuple[float | None, float | None] | None:
+def continuation(line: str) -> dict[str, Any] | None:
     """For a line with only a further metric: the spread and percent that it took from its event's line."""
     if not _METRIC_ONLY.fullmatch(line):
         return None
     _, spread, percent = _split_tail(line)
-    return spread, percent
+    return {key: value for key, value in (("spread_pct", spread), ("running_pct", percent)) if value is not None}
 
 
 def _split_tail(line: str) -> tuple[str, float | None, float | None]:

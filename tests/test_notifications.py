@@ -1,0 +1,133 @@
+"""Delivery and muting, against real HTTP and SMTP servers on loopback."""
+
+import json
+import threading
+from datetime import UTC, datetime, timedelta
+from email import message_from_bytes, policy
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from shlex import split
+
+import pytest
+from aiosmtpd.controller import Controller
+from conftest import free_port
+from faulty_catalogs import grace_metrics
+from synthetic import GraceDump
+
+from counterhouse.expectations.alerts.lifecycle import mute
+from counterhouse.warehouse.transaction import writing
+
+BAD = grace_metrics("op_rate: {formula: retired_ops / running_time(retired_ops)}")
+
+
+class Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        failing = self.path in self.server.failing
+        self.server.received += [] if failing else [(self.path, body)]
+        self.send_response(500 if failing else 200)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def webhook():
+    server = HTTPServer(("127.0.0.1", 0), Hook)
+    server.received, server.failing, server.url = [], set(), f"json://127.0.0.1:{server.server_port}"
+    server.titles = lambda path: [body["title"].split()[4] for at, body in server.received if at == path]
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def fleet(lab):
+    GraceDump(samples=2).write(lab.folder / "dumps", host="grace-01")
+    return lambda *tables: lab.write("counterhouse.toml", "".join(f"[[notify]]\n{table}\n" for table in tables))
+
+
+def test_an_alert_is_sent_once_when_it_opens_and_once_when_it_resolves(lab, fleet, webhook, monkeypatch):
+    monkeypatch.setenv("HOOK", webhook.url)
+    fleet('url = "${HOOK}/all"', 'url = "${HOOK}/hosts"\ncauses = ["host"]')
+    lab.run("dumps", *lab.catalog(BAD))
+    lab.run("dumps")
+    *_, hosts, command = webhook.received[0][1]["message"].splitlines()
+    assert "grace-01" in hosts
+    assert "running_time(retired_ops)" in lab.cli(*split(command)[1:]).out
+    lab.run("--no-catalog")
+    assert (webhook.titles("/all"), webhook.titles("/hosts")) == (["opened:", "resolved:"], [])
+
+
+def test_a_failed_delivery_is_reported_and_retried_without_repeating_the_others(lab, fleet, webhook):
+    tables = (f'url = "{webhook.url}/up"', f'url = "{webhook.url}/down"')
+    fleet(*tables)
+    webhook.failing = {"/down"}
+    assert "delivery failed" in lab.cli("run", "dumps", "--no-prefect", *lab.catalog(BAD)).err
+    assert lab.column("SELECT undelivered FROM alerts") == [True]
+    fleet()
+    lab.run()
+    fleet(*tables)
+    webhook.failing = set()
+    assert lab.run("--no-catalog")["deliveries_failed"] == 0
+    assert webhook.titles("/up") == webhook.titles("/down") == ["opened:", "resolved:"]
+    assert lab.column("SELECT undelivered FROM alerts") == [False]
+
+
+def test_mail(lab, fleet):
+    class Inbox(list):
+        async def handle_DATA(self, server, session, envelope):
+            self.append(message_from_bytes(envelope.content, policy=policy.default))
+            return "250 OK"
+
+    inbox, port = Inbox(), free_port()
+    server = Controller(inbox, hostname="127.0.0.1", port=port)
+    server.start()
+    try:
+        fleet(f'url = "mailto://127.0.0.1:{port}?from=nightly@example.com&to=team@example.com"')
+        lab.cli("alerts", "test")
+        lab.run("dumps", *lab.catalog(BAD))
+    finally:
+        server.stop()
+    assert ("test message" in inbox[0]["Subject"], "op_rate on grace" in inbox[1]["Subject"]) == (True, True)
+    assert "counterhouse explain" in inbox[1].get_body(("plain",)).get_content()
+
+
+def test_a_muted_alert_is_silent_until_its_mute_ends(lab, fleet, webhook):
+    fleet(f'url = "{webhook.url}/all"')
+    lab.run("dumps", *lab.catalog(BAD))
+    (alert_id,) = lab.column("SELECT alert_id FROM alerts")
+    lab.cli("alerts", "--fail-on", "error", status=1)
+    assert "--reason" in lab.cli("alerts", "mute", alert_id, "--until", "7 days", status=2).err
+    assert "in the past" in lab.cli("alerts", "mute", alert_id, "--until", "2001-01-01", "--reason", "x", status=2).err
+    lab.cli("alerts", "mute", alert_id[:4], "--until", "7 days", "--reason", "a fix is on its way")
+    assert "a fix is on its way" in lab.cli("alerts", "--fail-on", "error").out
+    lab.run("--no-catalog")
+    assert [row["state"] for row in lab.cli("alerts", "--all", "--format", "json").rows] == ["resolved"]
+    lab.run(*lab.catalog(BAD))
+    assert (lab.column("SELECT state FROM alerts"), webhook.titles("/all")) == (["muted"], ["opened:"])
+    with writing(lab.folder / "counterhouse-data") as transaction:
+        mute(transaction, alert_id, datetime.now(UTC) - timedelta(seconds=1), "over")
+        transaction.commit()
+    lab.run()
+    assert (lab.column("SELECT state FROM alerts"), webhook.titles("/all")) == (["open"], ["opened:", "opened:"])
+
+
+def test_a_test_message_that_fails_says_so(lab, fleet, webhook):
+    fleet(f'url = "{webhook.url}/down"')
+    webhook.failing = {"/down"}
+    assert "500" in lab.cli("alerts", "test", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ('url = "${NOT_SET_ANYWHERE}"', "NOT_SET_ANYWHERE"),
+        ('url = "nonsense"', "not one that Apprise accepts"),
+        ('url = "x"\ncauses = ["hosts"]', "toml:3"),
+    ],
+)
+def test_a_bad_destination_is_found_before_there_is_anything_to_send(lab, fleet, table, words):
+    fleet(table)
+    assert words in lab.cli("run", "dumps", "--no-prefect", status=2).err
