@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := --warehouse build/demo
 
-.PHONY: install test lint demo
+.PHONY: install test lint demo mutations
 
 install: $(VENV)/.installed
 
@@ -19,6 +19,9 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+mutations: install
+	$(BIN)/python benchmarks/mutations.py
 
 demo: install
 	@rm -rf build/demo

@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from counterhouse.catalog.units import Quantity, parse_quantity
@@ -84,6 +85,7 @@ _BUILT_IN: dict[str, Node] = {"null": NULL, "duration": DURATION, "sockets": Ref
 RESERVED = (*_BUILT_IN, "spec", "sample")
 
 
+@lru_cache(maxsize=4096)  # platforms inherit most of their formulas
 def parse(text: str) -> Node:
     source = " ".join(text.split())
     if len(source) > MAX_LENGTH:

@@ -4,6 +4,7 @@ import keyword
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +27,19 @@ _NOT_INHERITED = ("match", "extends", "description")
 
 def load_catalog(folders: Sequence[Path] = (), only: str | None = None) -> Catalog:
     """With `only`, just that platform and its ancestors."""
+    files = [path for folder in (SHIPPED, *folders) for path in _files(folder)]
+    return _load(tuple((path, read_text(path)) for path in files), only)
+
+
+@lru_cache(maxsize=4)  # keyed by the files' text, so an edit is never missed
+def _load(files: tuple[tuple[Path, str], ...], only: str | None) -> Catalog:
     layers = _Layers()
     views: dict[str, UserView] = {}
-    for folder in (SHIPPED, *folders):
-        for path in _files(folder):
-            if path.suffix.lower() == ".sql":
-                views[path.stem] = UserView(path.stem, read_text(path), shown(path))
-            else:
-                layers.add(path)
+    for path, text in files:
+        if path.suffix.lower() == ".sql":
+            views[path.stem] = UserView(path.stem, text, shown(path))
+        else:
+            layers.add(path)
     layers.refuse_undeclared_platforms()
     names = layers.lineage(only) if only else sorted(layers.declared)
     return Catalog({name: _platform(name, layers) for name in names}, list(views.values()))
@@ -71,7 +77,7 @@ class _Layers:
                 del self.declared[name], self.by_platform[name]
                 self.mentioned.pop(name, None)
             else:
-                self.declared[str(name)] = name.where
+                self.declared.setdefault(str(name), name.where)
                 self.by_platform[name].append(_spelled_out(body or {}))
         for metric_set, body in zip(parsed.metric_sets or (), document.get("metric_sets") or (), strict=True):
             layer = _spelled_out({key: body[key] for key in body if key in ("events", "metrics", "checks")})
@@ -138,6 +144,7 @@ def _platform(name: str, layers: _Layers) -> Platform:
     platform = Platform(
         name=name,
         lineage=lineage,
+        where=layers.declared[name],
         match=entry.match,
         specs={key: _spec(spec, locate(document, "specs", key)) for key, spec in entry.specs.items()},
         datasheet={key: _spec(spec, locate(document, "datasheet", key)) for key, spec in entry.datasheet.items()},
@@ -176,7 +183,8 @@ def _event(name: str, entry: EventEntry, event_codes: dict[str, str]) -> Event:
         written=tuple(entry.event),
         spellings=tuple(dict.fromkeys(spellings)),
         unit=parse_count_unit(entry.unit),
-        group=entry.group,
+        unit_text=entry.unit,
+        groups=tuple(entry.group or ()),
         never_zero=entry.never_zero,
         steady=entry.steady,
     )

@@ -58,7 +58,8 @@ class Event:
     written: tuple[str, ...]
     spellings: tuple[EventName, ...]  # in order of preference
     unit: Unit
-    group: str | None
+    unit_text: str
+    groups: tuple[str, ...]  # in order of preference; "" is the readings that are in none
     never_zero: bool
     steady: bool
 
@@ -73,6 +74,7 @@ class Limit:
     bound: Node
     text: str
     exact: bool = False  # a yes-or-no condition, which no noise excuses
+    discards: bool = False  # a value past it is null with a warning, and not an error
 
     @property
     def key(self) -> str:
@@ -150,6 +152,7 @@ class Check(Computation):
 class Platform:
     name: str
     lineage: tuple[str, ...]  # from generic down to itself
+    where: Location | None
     match: Match
     specs: dict[str, Spec]
     datasheet: dict[str, Spec]
@@ -166,7 +169,7 @@ class UserView:
     file: str
 
 
-@dataclass
+@dataclass(eq=False)
 class Catalog:
     platforms: dict[str, Platform]
     views: list[UserView]

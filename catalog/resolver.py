@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -11,8 +12,8 @@ from counterhouse.catalog.formula import EVENT_KINDS, FormulaError, Inlined, Nod
 from counterhouse.catalog.model import Check, Limit, Metric, Platform, Problem, Side
 from counterhouse.catalog.schema import MetricEntry, PlatformEntry
 from counterhouse.catalog.units import PLAIN, TIME, Dimension, Quantity, Unit, describe, parse_unit
-from counterhouse.common.documents import locate
-from counterhouse.common.errors import unknown
+from counterhouse.common.documents import Key, locate
+from counterhouse.common.errors import Location, unknown
 from counterhouse.common.text import digest
 
 MAX_EXPANDED_NODES = 20_000
@@ -94,11 +95,22 @@ class Resolver:
             for key, (rule, side) in _LIMIT_KEYS.items()
             if key in trees
         )
-        logic = self._logic_version(list(trees.values()), list(trees), entry.unit, entry.rollup, entry.total)
+        valid_if = trees.get("valid_if")
+        if entry.discard_implausible:
+            limits, valid_if = _discarding(limits, trees["formula"], valid_if)
+        logic = self._logic_version(
+            list(trees.values()),
+            list(trees),
+            entry.unit,
+            entry.rollup,
+            entry.total,
+            entry.optional,
+            entry.discard_implausible,
+        )
         return Metric(
             name=name,
             formula=trees["formula"],
-            valid_if=trees.get("valid_if"),
+            valid_if=valid_if,
             limits=limits,
             unit=entry.unit,
             factor=unit.factor,
@@ -107,8 +119,12 @@ class Resolver:
             dimension=unit.dimension if checked else None,
             version=digest(logic, self._spec_values(*trees.values())),
             logic_version=logic,
-            places={key: locate(self.document, "metrics", name, key) for key in MetricEntry.model_fields},
+            places=self._places(name),
         )
+
+    def _places(self, name: str) -> dict[str, Location | None]:
+        written = {str(key): key.where for key in self.document["metrics"][name] if isinstance(key, Key)}
+        return dict.fromkeys(MetricEntry.model_fields, locate(self.document, "metrics", name)) | written
 
     def _add_check(self, name: str, text: str) -> None:
         tree = self._resolve(text)
@@ -213,7 +229,7 @@ class Resolver:
         events = [self.platform.events[name] for name in formula.events(*trees)]
         return digest(
             [_outline(tree) for tree in trees],
-            [(list(map(vars, e.spellings)), e.unit.factor, e.group, e.never_zero, e.steady) for e in events],
+            [(list(map(vars, e.spellings)), e.unit.factor, e.groups, e.never_zero, e.steady) for e in events],
             extras,
         )
 
@@ -229,6 +245,17 @@ def _in_unit(node: Node, unit_text: str, unit: Unit) -> Node:
     if isinstance(node, Number) and node.quantity is None:
         return Number(node.value * unit.factor, Quantity(node.value, unit_text, unit))
     return node
+
+
+def _discarding(limits: tuple[Limit, ...], value: Node, valid_if: Node | None) -> tuple[tuple[Limit, ...], Node]:
+    """Makes min and max conditions of validity, while they still see the values that they throw out."""
+    valid_if = valid_if or Number(1)
+    seen = Op("if", (valid_if, value, formula.NULL))
+    made = tuple(
+        one if one.rule == "peak" else replace(one, observed=seen, exact=True, discards=True) for one in limits
+    )
+    within = [Op(">=" if one.side == "floor" else "<=", (value, one.bound)) for one in made if one.discards]
+    return made, Op("and", (valid_if, *within))
 
 
 def _conditions(name: str, tree: Node, text: str) -> Iterator[Limit]:

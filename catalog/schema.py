@@ -21,7 +21,7 @@ class SpecEntry(Strict):
 class EventEntry(Strict):
     event: Annotated[TextList, Field(min_length=1)]
     unit: Annotated[str, parsable_by(parse_count_unit)] = ""
-    group: str | None = None
+    group: TextList | None = None
     never_zero: bool = False
     steady: bool = False
     description: str = ""
@@ -42,6 +42,8 @@ class MetricEntry(Strict):
     description: str = ""
     aliases: TextList = Field(default_factory=list)
     better: Literal["higher", "lower"] | None = None
+    optional: bool = False
+    discard_implausible: bool = False
     total: bool = False
     about_multiplexing: bool = False
     rollup: Literal["sums", "mean", "none"] = "sums"

@@ -14,7 +14,8 @@ from counterhouse.common.text import plural
 if TYPE_CHECKING:
     from counterhouse.flows.analysis import Analysis
 
-_TABLE_COLUMNS = ("metric", "value", "unit", "pop", "min", "max", "running_pct", "note")
+_LISTED_KERNELS = 8
+_TABLE_COLUMNS = ("metric", "value", "unit", "peak", "pop", "min", "max", "running_pct", "note")
 _COLUMNS = (
     *("metric", "value", "unit", "peak", "pop", "mean", "stddev", "min", "p50", "p95", "max", "samples", "bad_samples"),
     *("checks", "running_pct", "verdict", "formula_version", "note", "run", "source", "host", "platform", "benchmark"),
@@ -28,6 +29,9 @@ def analyze(
     platform: options.Platform = None,
     spec: options.Specs = None,
     label: options.Labels = None,
+    kernel: Annotated[
+        str | None, typer.Option("--kernel", metavar="TEXT", help="Only GPU kernels whose name holds this.")
+    ] = None,
     no_checks: Annotated[bool, typer.Option("--no-checks", help="Stop after the metrics.")] = False,
     fail_on: options.FailOn = None,
     output: options.Output = Format.table,
@@ -41,6 +45,7 @@ def analyze(
     Examples:
       perf stat -x, -I 1000 -o perf.csv -- ./benchmark && counterhouse analyze perf.csv
       counterhouse analyze nv-perf-collector.log --platform grace --spec mem_bandwidth="384 GB/s"
+      counterhouse analyze workloads/gemm/MI300X/ --kernel Cijk --spec max_clock="1700 MHz"
       counterhouse analyze perf.csv --no-checks --format json
     """
     from counterhouse.expectations.results import judge, summarise
@@ -48,7 +53,8 @@ def analyze(
     from counterhouse.flows.job import Job
 
     settings = options.settings_of(config, None, catalog, no_catalog)
-    analysis = flow.analyze(Job(settings=settings, paths=[path], options=options.declarations(platform, spec, label)))
+    job = Job(settings=settings, paths=[path], options=options.declarations(platform, spec, label))
+    analysis = flow.analyze(job, job.catalog(None), kernel)
     _report_faults(analysis)
     rows = [row for derived in analysis.derived for row in summarise(derived)]
     if output is Format.table:
@@ -80,7 +86,7 @@ def _by_run(analysis: "Analysis", rows: Iterable[Row]) -> dict[int, list[Row]]:
     """Rows by the number of their run, with what the view would add."""
     about: dict[str, Row] = {
         run.run_id: {"run": number, "source": run.source, "platform": run.platform.name}
-        | {"host": run.machine["host"], "benchmark": run.settings.benchmark}
+        | {"host": run.machine["host"], "benchmark": run.benchmark}
         for number, run in enumerate(analysis.runs, 1)
     }
     grouped = defaultdict(list)
@@ -94,9 +100,12 @@ def _print_metrics(analysis: "Analysis", rows: list[Row]) -> None:
     grouped = _by_run(analysis, rows)
     for number, run in enumerate(analysis.runs, 1):
         length = f"{run.duration_s:.4g} s" if run.duration_s else "no elapsed time"
-        about = [run.machine["host"], run.settings.benchmark, f"platform {run.platform.name}", length]
+        about = [run.machine["host"], run.benchmark, f"platform {run.platform.name}", length]
         prefix = f"Run {number}: " if len(analysis.runs) > 1 else ""
         say(f"{prefix}{run.source} ({', '.join(filter(None, about))})")
+        if kernels := analysis.kernel_times(run):
+            write_rows(kernels[:_LISTED_KERNELS], list(kernels[0]), Format.table)
+            say(f"...and {len(kernels) - _LISTED_KERNELS} more kernels\n" if len(kernels) > _LISTED_KERNELS else "")
         own = grouped.get(number, [])
         if own:
             varies = any(row["samples"] > 1 for row in own)

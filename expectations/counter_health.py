@@ -11,13 +11,14 @@ import numpy as np
 from counterhouse.catalog.model import Affects, Event
 from counterhouse.expectations.findings import ERROR, VERDICTS, WARNING, Finding, amount, chosen, extent, finite
 from counterhouse.expectations.gx import Comparison
-from counterhouse.transforms.arrays import Floats, Mask, any_of, ratio, sum_by
+from counterhouse.transforms.arrays import Floats, Mask, any_of, positions, ratio, sum_by
 from counterhouse.transforms.derive.batch import Derived
 from counterhouse.transforms.derive.grid import Grid
 
 THRESHOLD_SPECS = ("min_running_share", "min_running_time", "max_count_rate", "multiplexing_noise")
 WRAPPED = 2.0**60  # no counter gets here by counting; a difference that went below zero does
 STUCK_SAMPLES = 5
+STUCK_KERNELS = 3
 STUCK_MIN_COUNT = 1000  # smaller counts repeat by chance
 STUB_SHARE = 0.2  # of the usual interval: perf's last one can be so short that most counters get no turn
 CLOCK_TOLERANCE = 1.25
@@ -41,7 +42,9 @@ class Probe:
         mean_duration = ratio(
             sum_by(grid.sample_run, grid.duration, len(grid.runs)), np.bincount(grid.sample_run) * 1.0
         )
-        stub = (grid.row_duration < STUB_SHARE * mean_duration[grid.row_run]) & (self.level == WARNING)
+        stub = (grid.row_duration < STUB_SHARE * mean_duration[grid.row_run]) & (
+            self.level == WARNING and not grid.kernels
+        )
         starts = np.searchsorted(grid.row_run, np.arange(len(grid.runs)))
         worst = [np.fmax.reduceat(np.where(rows, self.measure, np.nan), starts, axis=1) for rows in (~stub, stub)]
         self.comparison = Comparison("counters", self.rule, "ceiling", np.stack(worst), np.array(1.0))
@@ -147,14 +150,23 @@ def _stuck(derived: Derived) -> Probe:
     repeats = (
         (value[:, 1:] == value[:, :-1]) & (value[:, 1:] >= STUCK_MIN_COUNT) & (np.diff(grid.row_place[order]) == 0)
     )
-    repeats &= _series_of(derived, lambda event: not event.steady)
     measure = np.zeros(value.shape, np.float32)
-    for series in np.flatnonzero(repeats.any(axis=1)):
+    should_vary = _series_of(derived, lambda event: not event.steady)
+    for series in positions(any_of(repeats & should_vary, axis=1)):
         streak = np.cumsum(np.r_[False, ~repeats[series]])
         measure[series, order] = np.bincount(streak)[streak] / (STUCK_SAMPLES - 0.5)
+        if grid.kernels:  # one kernel may well repeat itself
+            kernels = np.unique(np.stack([streak, grid.kernels.of_sample[grid.row_sample[order]]]), axis=1)[0]
+            measure[series, order] = np.bincount(kernels)[streak] / (STUCK_KERNELS - 0.5)
+    if grid.kernels and (frozen := any_of(measure > 1)).any():
+        # Where a count of time has frozen, a count of work that stands still with it is no coincidence.
+        for run in np.unique(grid.row_run[frozen]):
+            rows = chosen(frozen, grid.row_run, run)
+            still = (grid.value[:, rows] == grid.value[:, rows[:1]]).all(axis=1) & (grid.value[:, rows[0]] > 0)
+            measure[np.ix_(still, rows)] = 2
 
     def describe(series: int, row: int) -> str:
-        return f"is stuck at {amount(grid.value[series, row])}{{extent}}, though it should vary"
+        return f"is stuck at {amount(grid.value[series, row])}{{extent}}, though it should vary: the counter is frozen"
 
     return Probe("stuck_counter", grid, measure, describe)
 

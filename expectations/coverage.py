@@ -13,6 +13,7 @@ from counterhouse.transforms.derive.binding import Binder
 from counterhouse.transforms.derive.grid import Grid
 
 NEARLY_ALL = 0.8  # a run with this share of a platform's own events was meant to have them all
+NOT_MET = "no sample meets"
 NO_DURATION = "the dump holds no elapsed time; record with -I or -e duration_time, or set duration in run.yaml"
 
 
@@ -86,16 +87,18 @@ def why_null(grid: Grid, result: Result, run: int) -> tuple[str, str]:
     for ref in refs(computation.formula, computation.valid_if):
         if np.isnan(samples.operands.columns[ref][own]).all() and ref.kind != "count":
             if ref.kind == "duration":
-                return "no_duration", NO_DURATION
+                return "no_duration", "no dispatch has a duration" if grid.kernels else NO_DURATION
             if samples.operands.complete[own].any():
                 return "no_value", f"{ref} is not known for this run"
     if not samples.operands.complete[own].any():
         return "no_value", "its events were never all counted in the same sample and scope"
     if not samples.valid[own].any():
         condition = computation.entry.valid_if if isinstance(computation, Metric) else None
+        if condition and any(limit.discards for limit in computation.limits):
+            condition += " with a plausible value"
         return (
             "no_value",
-            f"no sample meets {f'valid_if: {condition}' if condition else 'the conditions in its formula'}",
+            f"{NOT_MET} {f'valid_if: {condition}' if condition else 'the conditions in its formula'}",
         )
     return "no_value", "its formula divides by zero"
 

@@ -94,7 +94,7 @@ class LimitTest:
         sample = (grid.row_sample[at], at, None)[grain]
         return Finding(
             run_id=grid.runs[run].run_id,
-            rule=self.limit.rule,
+            rule="implausible" if self.limit.discards else self.limit.rule,
             severity=severity,
             message=self._message(worst, bound, extent(grid, run, samples)),
             metric=metric,
@@ -113,6 +113,7 @@ class LimitTest:
             return bound
         unobserved = 1 - np.clip(np.nan_to_num(level.operands.percent, nan=100) / 100, 0, 1)
         slack = ROUNDING_SLACK + np.nan_to_num(grid.per_run("multiplexing_noise"))[run] * unobserved
+        slack = slack + np.array([one.facts.pass_noise for one in grid.runs])[run]
         if DURATION in refs(limit.observed, limit.bound):
             skew = np.array([one.facts.clock_skew_s for one in grid.runs])[run]
             slack = slack + np.nan_to_num(skew / level.operands.columns[DURATION])
@@ -137,5 +138,6 @@ class LimitTest:
         if limit.rule == "peak":
             percent = f"{amount(100 * worst / bound)} percent of peak" if bound else "above a peak of zero"
             return f"{computation.name} passes its peak of {allowed}{extent}: {seen} is {percent}"
+        dropped = "; that is implausible, so those samples have no value" if limit.discards else ""
         side = "below its floor" if limit.side == "floor" else "above its ceiling"
-        return f"{computation.name} is {side} of {allowed}{extent}, at {seen}"
+        return f"{computation.name} is {side} of {allowed}{extent}, at {seen}{dropped}"

@@ -6,20 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from counterhouse.catalog.formula import Ref, refs
 from counterhouse.catalog.model import Metric, Problem
 from counterhouse.expectations import gx
 from counterhouse.expectations.findings import VERDICTS, Finding, finite
+from counterhouse.expectations.kernels import kernel_rows
 from counterhouse.expectations.verdicts import Trial, Verdict
-from counterhouse.transforms.arrays import Floats, coded, nullable, repeated, sum_by
-from counterhouse.transforms.derive.batch import Derived, Level
+from counterhouse.transforms.arrays import coded, nullable, repeated, sum_by
+from counterhouse.transforms.derive.batch import Derived
 from counterhouse.transforms.derive.binding import MODE_NOTES
+from counterhouse.transforms.intake.run import Run
 from counterhouse.warehouse.engine import transform
 from counterhouse.warehouse.schemas import TABLES, Row, table_of
+
+MAX_CLOCK = Ref("spec", "max_clock")
 
 
 @dataclass
 class Results:
     metrics: pa.Table
+    kernel_metrics: pa.Table
     run_metrics: pa.Table
     findings: pa.Table
 
@@ -27,13 +33,16 @@ class Results:
 def judge(batch: Sequence[Derived], problems: Sequence[Problem], part: str = "") -> Results:
     trials = [Trial(derived, problems) for derived in batch]
     gx.judge(comparison for trial in trials for comparison in trial.comparisons)
-    metrics = [TABLES["metrics"].empty_table()]
+    metrics, kernels = [TABLES["metrics"].empty_table()], [TABLES["kernel_metrics"].empty_table()]
     summaries: list[Row] = []
     findings: list[Finding] = []
     for trial in trials:
         derived = trial.derived
         verdicts = {name: verdict for name, verdict in trial.verdicts().items() if name in derived.wanted}
         metrics += [_sample_rows(derived, name, verdict, part) for name, verdict in verdicts.items()]
+        kernels += [
+            kernel_rows(derived, name, verdict, part) for name, verdict in verdicts.items() if derived.grid.kernels
+        ]
         summaries += [row | {"part": part} for row in summarise(derived, verdicts)]
         findings += [*trial.run_findings(), *(finding for verdict in verdicts.values() for finding in verdict.findings)]
         for metric in trial.coverage.missing():
@@ -44,6 +53,7 @@ def judge(batch: Sequence[Derived], problems: Sequence[Problem], part: str = "")
                 summaries.append(_identity(run.run_id, metric) | blank)
     return Results(
         pa.concat_tables(metrics).unify_dictionaries(),
+        pa.concat_tables(kernels).unify_dictionaries(),
         table_of("run_metrics", summaries),
         table_of("findings", [vars(finding) for finding in findings]),
     )
@@ -56,7 +66,7 @@ def summarise(derived: Derived, verdicts: dict[str, Verdict] | None = None) -> I
     statistics = _statistics(derived, names)
     for index, name in enumerate(names):
         result, metric = derived.metrics[name], derived.platform.metrics[name]
-        value, peak = result.runs.value / metric.factor, _peak(metric, result.runs)
+        value, peak = result.runs.value / metric.factor, result.peak(result.runs) / metric.factor
         verdict = verdicts[name] if verdicts else None
         bad = sum_by(grid.sample_run, verdict.broken.touched_samples(grid), len(grid.runs)) if verdict else value
         mode = MODE_NOTES.get(result.binding.mode, "")
@@ -64,6 +74,7 @@ def summarise(derived: Derived, verdicts: dict[str, Verdict] | None = None) -> I
             row = _identity(run.run_id, metric) | statistics.get((at, index), {"samples": 0})
             row |= {"value": finite(value[at]), "peak": finite(peak[at]), "note": mode or None}
             row["running_pct"] = finite(result.runs.operands.percent[at])
+            row["peak_clock_ghz"] = _peak_clock(run, metric)
             if verdict:
                 row |= {
                     "bad_samples": int(bad[at]),
@@ -79,9 +90,9 @@ def _identity(run_id: str, metric: Metric) -> Row:
     return {"run_id": run_id, "metric": metric.name, "unit": metric.unit, "formula_version": metric.version}
 
 
-def _peak(metric: Metric, level: Level) -> Floats:
-    bounds = (bound for limit, bound in zip(metric.limits, level.bounds, strict=True) if limit.rule == "peak")
-    return next(bounds, np.full(len(level.value), np.nan)) / metric.factor
+def _peak_clock(run: Run, metric: Metric) -> float | None:
+    follows_clock = metric.peak is not None and MAX_CLOCK in refs(metric.peak)
+    return clock / 1e9 if follows_clock and (clock := run.spec(MAX_CLOCK.name)) else None
 
 
 def _statistics(derived: Derived, names: list[str]) -> dict[tuple[int, int], Row]:
@@ -108,7 +119,7 @@ def _sample_rows(derived: Derived, name: str, verdict: Verdict, part: str) -> pa
         "sample": grid.samples["sample"].to_numpy()[grid.row_sample[listed]],
         "scope": coded(grid.row_place[listed], grid.places),
         "value": nullable(result.rows.value[listed] / metric.factor),
-        "peak": nullable(_peak(metric, result.rows)[listed]),
+        "peak": nullable(result.peak(result.rows)[listed] / metric.factor),
         "running_pct": nullable(result.rows.operands.percent[listed]),
         "verdict": coded(verdict.rows[listed], VERDICTS),
     }

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from counterhouse.catalog.formula import refs
+from counterhouse.catalog.formula import Ref, refs
 from counterhouse.catalog.model import Check, Metric, Problem
 from counterhouse.expectations.counter_health import Probe, probes
-from counterhouse.expectations.coverage import Coverage, why_no_peak, why_null
+from counterhouse.expectations.coverage import NOT_MET, Coverage, why_no_peak, why_null
 from counterhouse.expectations.findings import ERROR, VERDICTS, WARNING, Finding, chosen
 from counterhouse.expectations.gx import Comparison
 from counterhouse.expectations.limits import LimitTest, Marks
@@ -81,6 +81,7 @@ class Trial:
             assert isinstance(metric, Metric)
             verdict = verdicts[name] = Verdict.clean(self.grid)
             self._weigh_limits(verdict, name, self._weigh_counters(verdict, result, metric))
+            self._weigh_discards(verdict, name)
             self._weigh_inheritance(verdict, metric, verdicts)
             self._weigh_faults(verdict, name)
             self._weigh_gaps(verdict, result, metric)
@@ -91,7 +92,7 @@ class Trial:
         grid = self.grid
         found = [finding for probe in self.probes for finding in probe.findings()]
         for run, caveats in zip(grid.runs, grid.caveats, strict=True):
-            found += [Finding(run.run_id, caveat.rule, "warning", caveat.message) for caveat in caveats]
+            found += [Finding(run.run_id, caveat.rule, caveat.severity, caveat.message) for caveat in caveats]
         for test in self.check_tests:
             if not _members(test):
                 is_error = self._is_error(test.failed, test.result)
@@ -115,9 +116,9 @@ class Trial:
                 brief = rows
         for run, caveats in enumerate(grid.caveats):
             for caveat in caveats:
-                if metric.is_among(caveat.affects):
-                    verdict.mark_rows(grid.row_run == run, WARNING)
-                    verdict.mark_run(run, WARNING, caveat.rule)
+                if metric.is_among(caveat.affects) or any(Ref("spec", name) in metric.refs for name in caveat.specs):
+                    verdict.mark_rows(grid.row_run == run, VERDICTS.index(caveat.severity))
+                    verdict.mark_run(run, VERDICTS.index(caveat.severity), caveat.rule)
                     verdict.doubts[run].append(caveat.rule)
         return brief
 
@@ -129,7 +130,7 @@ class Trial:
 
     def _weigh_limits(self, verdict: Verdict, name: str, brief: Mask) -> None:
         grid = self.grid
-        breaches = [(test, test.failed) for test in self.own_tests[name]]
+        breaches = [(test, test.failed) for test in self.own_tests[name] if not test.limit.discards]
         breaches += [(test, self._unexplained(test)) for test in self.check_tests if name in _members(test)]
         applied: dict[str, Mask] = {}
         for test, failed in breaches:
@@ -151,6 +152,15 @@ class Trial:
                 if (run, test.limit.rule) not in reported:  # a check with two sides
                     reported.add((run, test.limit.rule))
                     verdict.add(run, test.finding(failed, run, name, "error" if counts[run] else "warning"))
+
+    def _weigh_discards(self, verdict: Verdict, name: str) -> None:
+        reported: set[int] = set()
+        for test in (test for test in self.own_tests[name] if test.limit.discards):
+            verdict.checks += test.applied
+            verdict.mark_rows(test.failed.rows, WARNING)
+            for run in set(positions(test.failed.touched_runs(self.grid))) - reported:
+                reported.add(run)
+                verdict.add(run, test.finding(test.failed, run, name, "warning"))
 
     def _unexplained(self, test: LimitTest) -> Marks:
         """A check blames all its metrics, unless one of them is already known to be wrong."""
@@ -207,7 +217,10 @@ class Trial:
         has_samples = any_by(grid.sample_run, ~np.isnan(result.samples.value), len(grid.runs))
         for run in positions(np.isnan(result.runs.value) & ~(has_samples & (metric.entry.rollup == "none"))):
             rule, reason = why_null(grid, result, run)
-            warn(run, rule, f"has no value: {reason}")
+            if metric.entry.optional and reason.startswith(NOT_MET):
+                verdict.notes[run].append(f"has no value: {reason}")
+            else:
+                warn(run, rule, f"has no value: {reason}")
         for test in self.own_tests[metric.name]:
             for run in positions(~test.applied & has_samples) if test.limit.rule == "peak" else ():
                 warn(run, "no_peak", f"has no percent of peak: {why_no_peak(result, run)}")

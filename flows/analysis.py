@@ -2,17 +2,24 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 
-from counterhouse.catalog.model import Problem
+import pyarrow as pa
+
+from counterhouse.catalog.model import Catalog, Problem
 from counterhouse.common.errors import Location, UserError
 from counterhouse.common.text import digest
 from counterhouse.expectations.lint import lint
 from counterhouse.flows.job import Job
+from counterhouse.transforms.arrays import nullable
 from counterhouse.transforms.derive.batch import Derived, derive
 from counterhouse.transforms.derive.grid import pivot
 from counterhouse.transforms.intake.opening import content_of, dump_of
 from counterhouse.transforms.intake.run import Run
 from counterhouse.transforms.readers.base import UnreadableError
+from counterhouse.warehouse.engine import transform
+from counterhouse.warehouse.schemas import Row
+from counterhouse.warehouse.snapshot import is_among
 
 
 @dataclass
@@ -23,10 +30,16 @@ class Analysis:
     refusals: list[UserError] = field(default_factory=list)
     lines_set_aside: list[UserError] = field(default_factory=list)
 
+    def kernel_times(self, run: Run) -> list[Row]:
+        """A run's kernels, those that took longest first."""
+        grid, index = next((one.grid, at) for one in self.derived for at, own in enumerate(one.grid.runs) if own is run)
+        samples = grid.samples.append_column("duration_s", nullable(grid.duration)).filter(grid.sample_run == index)
+        return transform("kernel_times", samples=samples).to_pylist() if grid.kernels else []
 
-def analyze(job: Job) -> Analysis:
-    catalog = job.catalog(None)
+
+def analyze(job: Job, catalog: Catalog, kernel: str | None = None) -> Analysis:
     analysis, grids = Analysis(lint(catalog)), []
+    kernels: set[str] = set()
     for candidate in job.discovery(catalog).find(job.paths):
         try:
             dump = dump_of(candidate, content_of(candidate))
@@ -41,9 +54,25 @@ def analyze(job: Job) -> Analysis:
         for index, recording in enumerate(dump.recordings):
             run_id = digest(candidate.source, index)
             run = Run(run_id, "", "", candidate.source, datetime.now(UTC), recording.facts, candidate.declared, catalog)
-            analysis.runs.append(run)
-            grids.append(pivot(run, recording.samples, recording.readings))
+            kernels |= set(recording.samples["kernel"].drop_null().to_pylist())
+            if len(samples := _of_kernel(recording.samples, kernel)):
+                analysis.runs.append(run)
+                grids.append(pivot(run, samples, recording.readings))
+    if kernel is not None and not (analysis.runs or analysis.refusals):
+        listed = "".join(f"\n  {name[:150]}" for name in sorted(kernels)[:20])
+        raise UserError(f"no kernel's name holds '{kernel}'. The dump has{':' + listed if listed else ' no kernels'}")
     if not (analysis.runs or analysis.refusals):
         raise UserError("holds no dump", Location(", ".join(job.paths)))
     analysis.derived = derive(grids)
     return analysis
+
+
+def _of_kernel(samples: pa.Table, pattern: str | None) -> pa.Table:
+    """The kernel of that name, or else those whose names hold the text or fit it as a glob."""
+    if pattern is None:
+        return samples
+    names = samples["kernel"].drop_null().unique().to_pylist()
+    chosen = (
+        [pattern] if pattern in names else [name for name in names if pattern in name or fnmatchcase(name, pattern)]
+    )
+    return samples.filter(is_among(samples["kernel"], chosen))

@@ -1,8 +1,5 @@
 """Derives one stored run again, to show its working beside the stored verdict."""
 
-import os
-from pathlib import Path
-
 from counterhouse.common.errors import UserError, unknown
 from counterhouse.common.text import plural, shown
 from counterhouse.expectations import explanation
@@ -11,6 +8,7 @@ from counterhouse.flows.job import Job
 from counterhouse.transforms.derive.batch import derive
 from counterhouse.transforms.derive.stored import load_grids
 from counterhouse.transforms.intake.run import Run
+from counterhouse.transforms.intake.walking import absolute
 from counterhouse.warehouse.reading import open_snapshot
 from counterhouse.warehouse.schemas import Row
 from counterhouse.warehouse.snapshot import Snapshot
@@ -62,9 +60,11 @@ def explain(job: Job, run_name: str, metric_name: str) -> list[Row]:
 def find_run(snapshot: Snapshot, name: str) -> Row:
     """By the start of its id, or by the path of its dump or of a folder above that."""
     runs = snapshot.read("runs", ["run_id", "source", "started_at"]).to_pylist()
-    path = shown(Path(os.path.abspath(name)))  # noqa: PTH100 (sources are stored with their links unresolved)
+    path = shown(absolute(name))
     found = [run for run in runs if name and run["run_id"].startswith(name)]
-    found = found or [run for run in runs if f"{run['source']}/".startswith(f"{path}/")]
+    found = found or [
+        run for run in runs if f"{run['source']}/".startswith(f"{path}/") or path.startswith(f"{run['source']}/")
+    ]
     found = found or [run for run in runs if f"/{name.strip('/')}/" in f"{run['source']}/"]
     if not found:
         raise UserError(f"no run has an id that starts with '{name}', or that source; see the view runs")

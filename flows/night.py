@@ -19,8 +19,8 @@ from counterhouse.expectations.lint import lint
 from counterhouse.expectations.staleness import Plan, Versions, plan
 from counterhouse.flows.job import Job, Progress, Runner, batches, directly, silently
 from counterhouse.flows.refresh import refresh, stale_batches
-from counterhouse.transforms.intake.discovery import expand
 from counterhouse.transforms.intake.ingest import Ingester, Intake
+from counterhouse.transforms.intake.walking import expand
 from counterhouse.warehouse.engine import transform
 from counterhouse.warehouse.manifest import read_manifest
 from counterhouse.warehouse.schemas import Row, table_of

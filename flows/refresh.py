@@ -38,7 +38,8 @@ def compute(snapshot: Snapshot, batch: Sequence[Stale], problems: Sequence[Probl
 def refresh(transaction: Transaction, batch: Sequence[Stale], problems: Sequence[Problem]) -> None:
     part = new_part()
     results = compute(transaction, batch, problems, part)
-    transaction.add_part("metrics", part, results.metrics)
+    for table in ("metrics", "kernel_metrics"):
+        transaction.add_part(table, part, getattr(results, table))
     run_ids = {item.run.run_id for item in batch}
     kept = kept_results(transaction, batch)
     same_inputs = {item.run.run_id for item in batch if not item.has_new_inputs}

@@ -65,3 +65,52 @@ def test_the_multiplexing_bug_is_caught_on_every_multiplexed_run(lab, samples):
 
 def test_a_users_own_chip_lints_clean(lab, samples):
     assert lab.cli("lint", "--catalog", samples / "catalogs/custom-chip", "--format", "json").rows == []
+
+
+HEALTHY_WORKLOADS = [
+    "vcopy_MI100",
+    "vcopy_MI200",
+    "path_MI300X",
+    "mixbench_MI200",
+    "montecarlo_MI308X",
+    "vcopy-rocpd_MI300X",
+    "ipblocks-SQ_MI300X",
+]
+DOUBLED_BY_VERSION_3_0 = ("MFMA FLOPs (BF16)", "MFMA FLOPs (F16)", "MFMA IOPs (Int8)")
+
+
+def test_healthy_gpu_workloads_give_the_profilers_table(lab, samples):
+    lab.run(*(samples / "rocprof" / name for name in HEALTHY_WORKLOADS), "--fail-on", "error")
+    rows = lab.query("""
+        SELECT parse_filename(source) AS workload, unnest(aliases) AS alias, mean, results.peak, results.platform
+        FROM run_metrics AS results JOIN runs USING (run_id)
+        JOIN formulas ON formulas.platform = results.platform AND formulas.metric = results.metric""")
+    ours = {(row["workload"], row["alias"]): row for row in rows}
+    for name in HEALTHY_WORKLOADS:
+        for theirs in table(samples / "rocprof-expected" / f"{name}.csv", ","):
+            key = (name, theirs["metric"])
+            row = ours.get(key, {"mean": None})
+            if theirs["metric"] != "Active CUs":
+                assert row["mean"] == (approx(float(theirs["value"]), rel=1e-6) if theirs["value"] else None), key
+            if row["mean"] is not None and theirs["peak"]:
+                halved = row["platform"].startswith("mi30") and "rocpd" not in name and key[1] in DOUBLED_BY_VERSION_3_0
+                doubled = row["platform"] == "cdna2" and key[1] == "L2 Cache BW"
+                assert row["peak"] == approx(float(theirs["peak"]) * (0.5 if halved else 2 if doubled else 1)), key
+
+
+def test_broken_gpu_workloads_get_their_causes(lab, samples):
+    causes = {
+        "vcopy_MI300X": "zero_duration",
+        "multikernel_MI200": "stuck_counter",
+        "mixbench-kernelfilter_MI100": "timestamps",
+    }
+    lab.run(*(samples / "rocprof" / name for name in causes))
+    lab.run(samples / "rocprof/vcopy_MI350", "--platform", "mi350x")
+    found = {
+        tuple(row.values())
+        for row in lab.query("SELECT parse_filename(source), rule FROM findings JOIN runs USING (run_id)")
+    }
+    assert {*causes.items(), ("vcopy_MI350", "missing_spec")} <= found
+    assert lab.metric("mem_read_bandwidth", "platform = 'mi100'")["bad_samples"] == 28
+    assert lab.metric("mfma_f16_flops", "platform = 'mi350x'")["peak"] == approx(4096 * 128 * 2.2)
+    assert "twice the datasheet" in lab.cli("lint", "--catalog", samples / "catalogs/mfma-bug", status=1).out

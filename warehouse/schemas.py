@@ -36,7 +36,7 @@ READINGS = _schema(
 
 # Bulk tables are never rewritten. A row is live while a small table still names its run and `part`.
 _OWNER = _schema(run_id=REPEATED_TEXT, part=REPEATED_TEXT)
-BULK_OWNERS = {"samples": "runs", "readings": "runs", "metrics": "run_metrics"}
+BULK_OWNERS = {"samples": "runs", "readings": "runs", "metrics": "run_metrics", "kernel_metrics": "run_metrics"}
 
 TABLES = {
     "samples": pa.unify_schemas([_OWNER, SAMPLES]),
@@ -52,8 +52,23 @@ TABLES = {
         running_pct=NUMBER,
         verdict=REPEATED_TEXT,
     ),
+    "kernel_metrics": _schema(
+        run_id=REPEATED_TEXT,
+        part=REPEATED_TEXT,
+        metric=REPEATED_TEXT,
+        kernel=REPEATED_TEXT,
+        value=NUMBER,
+        peak=NUMBER,
+        mean=NUMBER,
+        samples=COUNT,
+        duration_s=NUMBER,
+        time_share_pct=NUMBER,
+        verdict=REPEATED_TEXT,
+    ),
     "sources": _schema(source=TEXT, stamp=TEXT, dump_id=TEXT, outcome=TEXT),
-    "dumps": _schema(dump_id=TEXT, source=TEXT, size=COUNT, head=TEXT, digests=pa.list_(TEXT), declared=TEXT),
+    "dumps": _schema(
+        dump_id=TEXT, source=TEXT, size=COUNT, head=TEXT, body=TEXT, digests=pa.list_(TEXT), declared=TEXT
+    ),
     "runs": _schema(
         run_id=TEXT,
         dump_id=TEXT,
@@ -97,6 +112,7 @@ TABLES = {
         verdict=TEXT,
         formula_version=TEXT,
         note=TEXT,
+        peak_clock_ghz=NUMBER,  # the clock that the peak is in proportion to, if any
         doubts=pa.list_(TEXT),  # the rules about counters and runs that touch it
         good_version=TEXT,  # for an error, the last version and value with which the run had none
         good_value=NUMBER,

@@ -13,7 +13,7 @@ from counterhouse.expectations.alerts.evidence import Evidence, Standing
 from counterhouse.expectations.factors import RUNNING, telling_factor
 from counterhouse.expectations.lint import where_made
 
-BROKEN_COLLECTION = ("overflow", "dead_counter", "stuck_counter", "timestamps")
+BROKEN_COLLECTION = ("overflow", "dead_counter", "stuck_counter", "timestamps", "zero_duration")
 FLEET_WIDE_HOSTS = 3  # with this many hosts sharing one broken counter, it is the collector's fault, and one alert
 
 
@@ -182,24 +182,23 @@ class _Diagnostician:
         return failures
 
     def _blame_pinned_specs(self, failures: list[Standing]) -> Iterator[Standing]:
+        """A run's own figure is at fault where it departs from the table. Yields the other failures."""
         for failure in failures:
-            table = self.catalog.platforms[failure.platform].specs
-            for name in self._specs_behind(failure):
-                own, listed = failure.own_specs.get(name), table[name].quantity
-                if (
-                    own
-                    and own["source"] != "dump"
-                    and (text := f"{own['value']:g} {own['unit']}".strip()) != str(listed)
-                ):
-                    reason = f"spec.{name} is pinned to {text} by {own['source']}" + (
-                        f"; the table has {listed}" if listed else ""
-                    )
-                    self._add(
-                        self._open(Cause("spec", failure.platform, f"pinned {name}"), reason, failure.metric), failure
-                    )
-                    break
-            else:
+            reasons = {name: why for name in self._specs_behind(failure) if (why := self._departure(failure, name))}
+            if not reasons:
                 yield failure
+            for name, reason in list(reasons.items())[:1]:
+                self._add(self._open(Cause("spec", failure.platform, f"own {name}"), reason, failure.metric), failure)
+
+    def _departure(self, failure: Standing, name: str) -> str | None:
+        own, listed = failure.own_specs.get(name), self.catalog.platforms[failure.platform].specs[name].quantity
+        if own is None or (own["source"] == "dump" and "spec_mismatch" not in (failure.doubts or ())):
+            return None
+        text = f"{own['value']:g} {own['unit']}".strip()
+        how = f"reported as {text} by the dump" if own["source"] == "dump" else f"pinned to {text} by {own['source']}"
+        return (
+            None if text == str(listed) else f"spec.{name} is {how}" + (f"; the table has {listed}" if listed else "")
+        )
 
     def _blame_by_fleet(self, home: str, subject: str, failures: list[Standing]) -> None:
         if not failures:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from counterhouse.catalog.model import Catalog, Platform, Problem
 from counterhouse.expectations.lint.constants import check_constants
@@ -14,6 +15,7 @@ from counterhouse.expectations.lint.replay import replay
 _SPREADING_KEYS = ("formula", "unit", "examples")
 
 
+@lru_cache(maxsize=4)
 def lint(catalog: Catalog) -> list[Problem]:
     platforms = sorted(catalog.platforms.values(), key=lambda platform: platform.lineage)
     found = [problem for platform in platforms for problem in platform.problems]

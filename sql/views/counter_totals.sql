@@ -1,7 +1,7 @@
 -- One row per whole-run total that perf stat --summary printed after its intervals. No metric uses them.
 SELECT
     readings.run_id, -- The run.
-    readings.scope, -- The socket, CPU, thread or cgroup, or all.
+    readings.scope, -- The socket, CPU, thread, cgroup or GPU, or all.
     readings.event, -- The event's name, as printed.
     readings.event_group, -- Tells apart totals of one event.
     readings.value, -- As printed. Under multiplexing it need not equal the sum of the intervals.

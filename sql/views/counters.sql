@@ -1,11 +1,11 @@
 -- One row per reading, as the dump printed it. A tool's own totals are in counter_totals instead.
 SELECT
     readings.run_id, -- The run.
-    readings.sample, -- The interval, counted from 0.
+    readings.sample, -- The interval or GPU dispatch, counted from 0.
     samples.time_s, -- Seconds from the start of the run to the end of the sample.
-    CASE WHEN samples.time_s IS NULL THEN runs.duration_s ELSE samples.duration_s END AS duration_s, -- The sample's elapsed seconds.
-    readings.scope, -- The socket, CPU, thread or cgroup, or all.
-    samples.kernel, -- The GPU kernel or probe case; null for perf stat.
+    CASE WHEN samples.time_s IS NULL AND samples.kernel IS NULL THEN runs.duration_s ELSE samples.duration_s END AS duration_s, -- The sample's elapsed seconds.
+    readings.scope, -- The socket, CPU, thread, cgroup or GPU, or all.
+    samples.kernel, -- The GPU kernel; null for perf stat.
     readings.event, -- The event's name, as printed.
     readings.event_group, -- Tells apart readings of one event in one sample: #1, #2. Never add them.
     readings.value, -- As printed; null if not counted or not supported.

@@ -1,11 +1,11 @@
 -- One row per run, sample, scope and metric. Scopes are as the dump splits them: there is no row for their total.
 SELECT
     metrics.run_id, -- The run.
-    metrics.sample, -- The interval, counted from 0.
-    metrics.scope, -- The socket, CPU, thread or cgroup, or all.
+    metrics.sample, -- The interval or GPU dispatch, counted from 0.
+    metrics.scope, -- The socket, CPU, thread, cgroup or GPU, or all.
     metrics.metric, -- The metric's name.
     samples.time_s, -- Seconds from the start of the run to the end of the sample.
-    samples.kernel, -- The GPU kernel or probe case; null for perf stat.
+    samples.kernel, -- The GPU kernel; null for perf stat.
     metrics.value, -- In the metric's unit; null where an input was not counted or the formula does not apply.
     results.unit, -- The metric's unit.
     metrics.peak, -- The most that the hardware can do, in the same unit.

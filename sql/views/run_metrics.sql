@@ -11,6 +11,7 @@ SELECT
     results.unit, -- The metric's unit.
     results.peak, -- The most that the hardware can do, in the same unit.
     100 * results.value / nullif(results.peak, 0) AS pop, -- Percent of peak.
+    pop * coalesce(results.peak_clock_ghz, clock.value) / clock.value AS pop_at_achieved_clock, -- The same at the run's achieved_clock; null without one.
     results.mean, -- The plain mean of the samples' values, which is what most other tools print.
     results.stddev, -- Their sample standard deviation.
     results.min, -- The lowest of them.
@@ -26,3 +27,4 @@ SELECT
     results.note -- Why there is no value, the rules behind the verdict, or that only user space was counted.
 FROM stored.run_metrics AS results
 JOIN stored.runs AS runs USING (run_id)
+LEFT JOIN (FROM stored.run_metrics WHERE metric = 'achieved_clock' AND verdict <> 'error') AS clock USING (run_id)

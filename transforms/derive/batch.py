@@ -8,7 +8,7 @@ import numpy as np
 
 from counterhouse.catalog.formula import NULL, Node, Number, Op, unconditional, walk
 from counterhouse.catalog.model import Computation, Metric, Platform
-from counterhouse.transforms.arrays import Floats, Mask, ratio, sum_by
+from counterhouse.transforms.arrays import Floats, Ints, Mask, ratio, sum_by
 from counterhouse.transforms.derive.binding import Binder, Binding
 from counterhouse.transforms.derive.evaluate import evaluate
 from counterhouse.transforms.derive.grid import Grid, Layout, concatenate
@@ -35,6 +35,13 @@ class Result:
     rows: Level
     samples: Level  # the same object as `rows` where the runs have one scope
     runs: Level
+    kernels: Level | None
+
+    def peak(self, level: Level) -> Floats:
+        bounds = (
+            bound for limit, bound in zip(self.computation.limits, level.bounds, strict=True) if limit.rule == "peak"
+        )
+        return next(bounds, np.full(len(level.value), np.nan))
 
 
 @dataclass
@@ -75,14 +82,14 @@ def _derive(grid: Grid, only: Collection[str] | None) -> Derived:
     rollups = [Rollup(computation, binding, inputs) for computation, binding in work]
     rows = _compute(rollups, [rollup.by_row() for rollup in rollups])
     samples = rows if grid.has_one_scope else _compute(rollups, [rollup.by_sample() for rollup in rollups])
-    sums = [rollup.by_run(level.operands, level.valid) for rollup, level in zip(rollups, samples, strict=True)]
-    runs = _compute(rollups, sums, conditions_met=True)
+    runs = _grouped(rollups, samples, grid.sample_run, np.arange(len(grid.runs)))
+    kernels = _grouped(rollups, samples, grid.kernels.of_sample, grid.kernels.run) if grid.kernels else None
     results = [
-        Result(computation, binding, rollup.printed, *levels)
-        for (computation, binding), rollup, *levels in zip(work, rollups, rows, samples, runs, strict=True)
+        Result(
+            computation, binding, rollups[at].printed, rows[at], samples[at], runs[at], kernels[at] if kernels else None
+        )
+        for at, (computation, binding) in enumerate(work)
     ]
-    for result in results:
-        _apply_rollup_rule(result, grid)
     metrics = {result.computation.name: result for result in results if isinstance(result.computation, Metric)}
     checks = [result for result in results if not isinstance(result.computation, Metric)]
     return Derived(grid, platform, binder, bindings, metrics, checks, wanted)
@@ -98,6 +105,17 @@ def with_context(platform: Platform, metrics: Collection[str]) -> set[str]:
     return needed
 
 
+def _grouped(rollups: Sequence[Rollup], samples: Sequence[Level], group_of: Ints, group_run: Ints) -> list[Level]:
+    sums = [
+        one.by_group(level.operands, level.valid, group_of, group_run)
+        for one, level in zip(rollups, samples, strict=True)
+    ]
+    groups = _compute(rollups, sums, conditions_met=True)
+    for rollup, level, grouped in zip(rollups, samples, groups, strict=True):
+        _apply_rollup_rule(rollup.computation, level, grouped, group_of)
+    return groups
+
+
 def _compute(rollups: Sequence[Rollup], operands: Sequence[Operands], *, conditions_met: bool = False) -> list[Level]:
     formulas = [
         (node, own.columns)
@@ -109,7 +127,10 @@ def _compute(rollups: Sequence[Rollup], operands: Sequence[Operands], *, conditi
     for rollup, own in zip(rollups, operands, strict=True):
         valid = own.complete & (np.nan_to_num(next(computed)) != 0)
         value = np.where(valid, next(computed), np.nan)
-        sides = [(np.where(valid, next(computed), np.nan), next(computed)) for _ in rollup.computation.limits]
+        sides = [
+            (np.where(own.complete if limit.discards else valid, next(computed), np.nan), next(computed))
+            for limit in rollup.computation.limits
+        ]
         levels.append(Level(own, valid, value, [observed for observed, _ in sides], [bound for _, bound in sides]))
     return levels
 
@@ -125,17 +146,15 @@ def _formulas(computation: Computation, conditions_met: bool) -> list[Node]:
     return [Op("and", tuple(conditions)) if conditions else Number(1), computation.formula, *sides]
 
 
-def _apply_rollup_rule(result: Result, grid: Grid) -> None:
-    computation, samples, runs = result.computation, result.samples, result.runs
-    rule = computation.entry.rollup if isinstance(computation, Metric) else "sums"
+def _apply_rollup_rule(computation: Computation, samples: Level, groups: Level, group_of: Ints) -> None:
+    rule, size = computation.entry.rollup if isinstance(computation, Metric) else "sums", len(groups.value)
     if rule != "sums":
         has = ~np.isnan(samples.value) & (rule == "mean")
-        run, size = grid.sample_run[has], len(grid.runs)
 
         def mean(values: Floats) -> Floats:
-            return ratio(sum_by(run, values[has], size), sum_by(grid.sample_run, has, size))
+            return ratio(sum_by(group_of[has], values[has], size), sum_by(group_of, has, size))
 
-        runs.value, runs.bounds = mean(samples.value), [mean(bound) for bound in samples.bounds]
-        runs.observed = [runs.value for _ in runs.bounds]
+        groups.value, groups.bounds = mean(samples.value), [mean(bound) for bound in samples.bounds]
+        groups.observed = [groups.value for _ in groups.bounds]
     elif computation.total:  # its limits speak of one sample
-        runs.observed = [np.full(len(grid.runs), np.nan) for _ in runs.bounds]
+        groups.observed = [np.full(size, np.nan) for _ in groups.bounds]

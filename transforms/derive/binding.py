@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 from counterhouse.catalog.event_names import CLOCKS, EventName
@@ -47,7 +48,8 @@ class Binder:
         self.usable = [index for index, flag in enumerate(usable) if flag]
         self.modes = ["", _BOTH_LEVELS, *sorted({one.name.mode or "" for one in series} - {""}, reverse=True)]
         # Groups named #1 and #2 only number an event's repeats; they do not say what was counted together.
-        self.groups = [*dict.fromkeys(one.group for one in series if one.group and not one.group.startswith("#")), None]
+        self.group_of = ["" if not one.group or one.group.startswith("#") else one.group for one in series]
+        self.groups: list[str | None] = [*sorted(set(self.group_of)), None]  # None takes them all
         self._matches: dict[EventName, list[int]] = {}
 
     def bind(self, computation: Computation) -> Binding:
@@ -71,7 +73,10 @@ class Binder:
 
     def find(self, event: Event) -> set[int]:
         """An event's series at any privilege level."""
-        return {index for spelling in event.spellings for index in self._matching(spelling)}
+        found = {index for spelling in event.spellings for index in self._matching(spelling)}
+        return {
+            at for at in found if not event.groups or {self.group_of[at], self.series[at].group} & set(event.groups)
+        }
 
     def _matching(self, spelling: EventName) -> list[int]:
         if spelling not in self._matches:
@@ -79,9 +84,10 @@ class Binder:
         return self._matches[spelling]
 
     def _source(self, event: Event, mode: str, group: str | None) -> Source:
-        group = event.group or group
-        for spelling in event.spellings:
-            found = [index for index in self._matching(spelling) if group in (None, self.series[index].group)]
+        for own_group, spelling in product(event.groups or [group], event.spellings):
+            found = [
+                at for at in self._matching(spelling) if own_group in (None, self.group_of[at], self.series[at].group)
+            ]
             wanted = mode if spelling.mode is None else spelling.mode
             parts = self._parts(event, found, wanted)
             if not parts and (wanted == _BOTH_LEVELS or spelling.mode == ""):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
@@ -36,6 +37,14 @@ class Layout(NamedTuple):
     scope_kind: ScopeKind
     series: tuple[Series, ...]
     counted: tuple[bool, ...]  # whether each series ever has a value
+
+
+class Kernels(NamedTuple):
+    """The distinct kernels of each run."""
+
+    of_sample: Ints
+    run: Ints
+    names: list[str]
 
 
 @dataclass
@@ -88,7 +97,16 @@ class Grid:
 
     @property
     def has_one_scope(self) -> bool:
-        return len(self.places) == len(self.runs) and len(self.row_sample) == len(self.sample_run)
+        """Whether each sample's one row is the whole machine. A dispatch runs on one GPU, however many there are."""
+        one_each = len(self.places) == len(self.runs) or self.layout.scope_kind == "gpu"
+        return one_each and len(self.row_sample) == len(self.sample_run)
+
+    @cached_property
+    def kernels(self) -> "Kernels | None":
+        if self.samples["kernel"].null_count:
+            return None
+        of_sample, pairs = factorize_together(pa.array(self.sample_run), self.samples["kernel"])
+        return Kernels(of_sample, np.array([run for run, _ in pairs]), [name for _, name in pairs])
 
     def per_run(self, spec: str) -> Floats:
         return np.array([run.spec(spec) for run in self.runs], np.float64)
@@ -104,7 +122,7 @@ def pivot(run: Run, samples: pa.Table, readings: pa.Table) -> Grid:
         samples = samples.filter(keep)
     numbers = samples["sample"].to_numpy()
     number = readings["sample"].to_numpy()
-    if not (wanted := (number >= numbers[0]) & (number <= numbers[-1])).all():
+    if not (wanted := np.isin(number, numbers) & _of_use(run, readings)).all():
         readings, number = readings.filter(wanted), number[wanted]
     sample = np.searchsorted(numbers, number)
     duration = floats(samples["duration_s"])
@@ -113,7 +131,8 @@ def pivot(run: Run, samples: pa.Table, readings: pa.Table) -> Grid:
 
     codes, keys = factorize_together(readings["event"], readings["event_group"], readings["unit"])
     series = tuple(sorted((Series(*key) for key in keys), key=str))
-    column = np.array([series.index(Series(*key)) for key in keys])[codes]
+    position = {one: index for index, one in enumerate(series)}
+    column = np.array([position[Series(*key)] for key in keys])[codes]
     place, places = factorize(readings["scope"])
     row_keys, row = np.unique(sample * len(places) + place, return_inverse=True)
     counts = Counts.of(readings, [one.name for one in series], column, places, place, row, duration[sample])
@@ -170,6 +189,19 @@ def concatenate(grids: Sequence[Grid]) -> Grid:
         row_place=renumbered("row_place", "places"),
         **{name: joined(name) for name in ("duration", *matrices)},
     )
+
+
+def _of_use(run: Run, readings: pa.Table) -> Mask | bool:
+    """A GPU dump has thousands of counters, of which formulas read a few dozen. The rest are only stored."""
+    if run.facts.scope_kind != "gpu":
+        return True
+    codes, events = factorize(readings["event"])
+    spellings = {spelling.name for event in run.platform.events.values() for spelling in event.spellings}
+    globs = [name for name in spellings if "*" in name]
+    names = [parse_event(event).name for event in events]
+    used = np.array([name in spellings or any(fnmatchcase(name, glob) for glob in globs) for name in names])
+    used[0] = True  # so that every dispatch keeps its row
+    return used[codes]
 
 
 def _in_window(run: Run, samples: pa.Table) -> Mask:

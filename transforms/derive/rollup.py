@@ -10,7 +10,7 @@ import numpy as np
 
 from counterhouse.catalog.formula import DURATION, EVENT_KINDS, Ref, refs
 from counterhouse.catalog.model import Computation
-from counterhouse.transforms.arrays import Floats, Mask, any_by, min_by, ratio, sum_by
+from counterhouse.transforms.arrays import Floats, Ints, Mask, any_by, min_by, ratio, sum_by
 from counterhouse.transforms.derive.binding import Binding
 from counterhouse.transforms.derive.inputs import Inputs
 
@@ -80,23 +80,23 @@ class Rollup:
         )
         return Operands(columns, self._has_all(columns, usable), reduce(np.fmin, lowest, np.full(size, np.nan)))
 
-    def by_run(self, samples: Operands, valid: Mask) -> Operands:
-        """Adds the valid samples. What is not an amount is averaged over their time."""
-        run, size = self.grid.sample_run[valid], len(self.grid.runs)
+    def by_group(self, samples: Operands, valid: Mask, group_of: Ints, group_run: Ints) -> Operands:
+        """Adds the valid samples of each run, or of each kernel. What is not an amount is averaged over their time."""
+        group, size = group_of[valid], len(group_run)
         weight = np.nan_to_num(self.grid.duration[valid], nan=1.0)
-        any_valid = any_by(self.grid.sample_run, valid, size)
+        any_valid = any_by(group_of, valid, size)
 
         def added(ref: Ref, values: Floats) -> Floats:
             if ref.kind == "spec":
-                return self.grid.per_run(ref.name)
+                return self.grid.per_run(ref.name)[group_run]
             if ref == DURATION or ref.kind in ("count", "running_time", "sample"):
-                return np.where(any_valid, sum_by(run, values[valid], size), np.nan)
-            lowest, highest = min_by(run, values[valid], size), -min_by(run, -values[valid], size)
-            mean = ratio(sum_by(run, values[valid] * weight, size), sum_by(run, weight, size))
+                return np.where(any_valid, sum_by(group, values[valid], size), np.nan)
+            lowest, highest = min_by(group, values[valid], size), -min_by(group, -values[valid], size)
+            mean = ratio(sum_by(group, values[valid] * weight, size), sum_by(group, weight, size))
             return np.where(lowest == highest, lowest, mean)  # a constant stays exact
 
         columns = {ref: added(ref, values) for ref, values in samples.columns.items()}
-        return Operands(columns, any_valid, min_by(run, samples.percent[valid], size))
+        return Operands(columns, any_valid, min_by(group, samples.percent[valid], size))
 
     def _has_all(self, columns: dict[Ref, Floats], mask: Mask) -> Mask:
         needed = (ref for ref in refs(self.computation.formula) if ref.kind in ("count", "duration"))

@@ -1,9 +1,7 @@
 """Lists the files under the given sources, with what is declared about each. It opens no dump."""
 
 import glob
-import os
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,15 +11,15 @@ from counterhouse.common.errors import Location, UserError
 from counterhouse.common.text import digest, shown
 from counterhouse.transforms.intake.path_pattern import PathPattern, key_value_folders
 from counterhouse.transforms.intake.run_settings import RUN_FILES, Declared, Layer, RunFiles, check_layer
+from counterhouse.transforms.intake.walking import Found, absolute, expand, single, walk
 from counterhouse.transforms.readers import READERS_VERSION
-from counterhouse.warehouse.manifest import FILE_NAME as MANIFEST
 
 
 @dataclass(frozen=True)
 class Candidate:
     """A file that may be a dump."""
 
-    path: Path
+    files: Found
     size: int = 0
     stamp: str = ""  # changes whenever the file needs another look
     declared: Declared = Declared()  # noqa: RUF009 (it is immutable)
@@ -30,8 +28,12 @@ class Candidate:
     off_pattern: bool = False
 
     @property
+    def path(self) -> Path:
+        return self.files.path
+
+    @property
     def source(self) -> str:
-        return shown(self.path)
+        return shown(self.path.parent if self.files.is_folder else self.path)
 
     @property
     def text_size(self) -> int:
@@ -45,25 +47,27 @@ class Discovery:
         self.catalog = catalog
         self.options = options
         self.pattern = PathPattern(path_pattern) if path_pattern else None
-        self.source_roots = [_absolute(source) for source in sources if not glob.has_magic(source)]
+        self.source_roots = [absolute(source) for source in sources if not glob.has_magic(source)]
         self.run_files = RunFiles(catalog)
 
     def find(self, paths: Sequence[str]) -> list[Candidate]:
         found: dict[Path, Candidate] = {}
+        listings: dict[Path, dict[str, Found]] = {}
         for text in paths:
             for root, named in expand(text):
-                for path in _walk(root) if root.is_dir() else [root]:
-                    if path not in found and path.name not in RUN_FILES:
-                        found[path] = self._candidate(
-                            path, root if path != root else root.parent, named and path == root
-                        )
+                is_folder = root.is_dir()
+                for files in walk(root) if is_folder else [single(root, listings)]:
+                    if files.path not in found and files.path.name not in RUN_FILES:
+                        top, by_name = (root, files.is_folder) if is_folder else (root.parent, named or files.is_folder)
+                        found[files.path] = self._candidate(files, top, by_name)
         return sorted(found.values(), key=lambda candidate: candidate.path.is_symlink())  # originals first
 
-    def _candidate(self, path: Path, root: Path, named: bool) -> Candidate:
+    def _candidate(self, files: Found, root: Path, named: bool) -> Candidate:
+        path = files.path
         try:
-            status = path.stat()
+            status, *others = (one.stat() for one in (path, *files.companions))
         except OSError:  # reading it will fail too, and say why
-            return Candidate(path, named=named)
+            return Candidate(files, named=named)
         source_root = next((source for source in self.source_roots if source in path.parents), None)
         declared, fault, from_pattern = Declared(), None, None
         try:
@@ -80,50 +84,10 @@ class Discovery:
                 self.catalog.platform(platform, Location("its path"))
         except UserError as error:
             fault = str(error)
-        state = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, READERS_VERSION)
+        state = [
+            READERS_VERSION,
+            files.part_of,
+            *((one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in (status, *others)),
+        ]
         stamp = digest(state, declared.folders, declared.pattern, declared.run_yaml, fault)
-        return Candidate(path, status.st_size, stamp, declared, fault, named, bool(self.pattern) and not from_pattern)
-
-
-def expand(source: str) -> list[tuple[Path, bool]]:
-    """The files and folders that a source stands for, and whether each was given by name."""
-    if "://" in source:
-        raise UserError("sources must be local files, folders or globs; mount or sync it first", Location(source))
-    path = _absolute(source)
-    if path.exists():
-        return [(path, True)]
-    matches = sorted(glob.glob(str(Path(source).expanduser()), recursive=True))  # noqa: PTH207 (it may be absolute)
-    if not matches:
-        raise UserError("nothing matches" if glob.has_magic(source) else "no such file or folder", Location(source))
-    return [(_absolute(match), False) for match in matches]
-
-
-def _absolute(text: str) -> Path:
-    return Path(os.path.abspath(Path(text).expanduser()))  # noqa: PTH100 (links stay, as their folders may say whose run it is)
-
-
-def _walk(root: Path) -> Iterator[Path]:
-    """Linked folders come last, so that `latest -> 2026-12-01` is known for a second name. Hidden ones are left out."""
-    folders, links, seen = deque([root]), deque[Path](), set[Path]()
-    while folders or links:
-        folder = (folders or links).popleft()
-        real = folder.resolve()
-        if real in seen:
-            continue
-        seen.add(real)
-        try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        except OSError:  # yielded, so that the attempt to read it is refused with the cause
-            yield folder
-            continue
-        if any(entry.name == MANIFEST for entry in entries):
-            entries = [
-                entry for entry in entries if entry.name != "tables" and not entry.name.startswith("counterhouse")
-            ]
-        for entry in entries:
-            if entry.name.startswith("."):
-                continue
-            if entry.is_dir():
-                (links if entry.is_symlink() else folders).append(Path(entry.path))
-            elif entry.is_file() or entry.is_symlink():
-                yield Path(entry.path)
+        return Candidate(files, status.st_size, stamp, declared, fault, named, bool(self.pattern) and not from_pattern)

@@ -99,8 +99,10 @@ class Ingester:
 
     def _take(self, candidate: Candidate, part: str) -> dict[str, Recording]:
         content = content_of(candidate)
-        prints = Fingerprint(content or b"")
-        known, grown = self.ledger.identify(candidate, prints) if content and not candidate.fault else (None, False)
+        prints = Fingerprint(content)
+        known, grown = (
+            self.ledger.identify(candidate, prints) if content.main and not candidate.fault else (None, False)
+        )
         if known and not grown:
             self._redeclare(known, candidate)
             self.ledger.record_source(candidate, "dump", known.dump_id)

@@ -9,6 +9,7 @@ from typing import Literal
 from counterhouse.common.text import digest
 from counterhouse.common.times import parse_time
 from counterhouse.transforms.intake.discovery import Candidate
+from counterhouse.transforms.intake.opening import Content
 from counterhouse.transforms.intake.run_settings import Declared
 from counterhouse.warehouse.schemas import Row
 from counterhouse.warehouse.snapshot import Snapshot
@@ -23,6 +24,7 @@ class KnownDump:
     source: str
     size: int
     head: str  # finds the dump again when it has both grown and moved
+    body: str  # the digest of its main file
     digests: list[str]  # one for each size at which it was seen; the last is current
     declared: str
 
@@ -31,10 +33,12 @@ class KnownDump:
 
 
 class Fingerprint:
-    def __init__(self, content: bytes) -> None:
-        self.content = content
-        self.whole = self.of_first(len(content))
+    def __init__(self, content: Content) -> None:
+        self.content = content.main or b""
+        self.body = self.of_first(len(self.content))
         self.head = self.of_first(_HEAD_BYTES)
+        companions = sorted(hashlib.sha256(text).hexdigest() for text in content.companions.values())
+        self.whole = digest(self.body, companions) if companions else self.body
 
     def of_first(self, size: int) -> str:
         return hashlib.sha256(memoryview(self.content)[:size]).hexdigest()[:32]
@@ -81,10 +85,11 @@ class Ledger:
         identity = _identity(candidate.declared)
         possible = own + [dump for dump in alike if _may_be_one(identity, _identity(dump.declarations()))]
         for dump in possible:
-            if prints.whole in dump.digests:
-                return dump, False
+            if prints.whole in dump.digests:  # also a copy from before it grew, but not an edit that was undone
+                return dump, dump in own and prints.body == dump.body and prints.whole != dump.digests[-1]
         for dump in possible:
-            if dump.size < len(prints.content) and prints.of_first(dump.size) == dump.digests[-1]:
+            # At its own place, a dump also grows when a companion file comes or changes.
+            if (dump.size < len(prints.content) or dump in own) and prints.of_first(dump.size) == dump.body:
                 return dump, True
         return None, False
 
@@ -96,11 +101,11 @@ class Ledger:
         dump_id = digest(prints.whole, _identity(candidate.declared))
         while dump_id in self.dumps:  # its first owner has since been declared to be another host's
             dump_id = digest(dump_id)
-        return KnownDump(dump_id, candidate.source, 0, "", [], candidate.declared.model_dump_json())
+        return KnownDump(dump_id, candidate.source, 0, "", "", [], candidate.declared.model_dump_json())
 
     def record_dump(self, dump: KnownDump, prints: Fingerprint | None = None) -> None:
         if prints:
-            dump.size, dump.head = len(prints.content), prints.head
+            dump.size, dump.head, dump.body = len(prints.content), prints.head, prints.body
             dump.digests.append(prints.whole)
             for key in {prints.whole, prints.head}:
                 self._by_digest[key].append(dump)

@@ -7,11 +7,12 @@ from functools import cached_property
 from counterhouse.catalog.matching import match_platform
 from counterhouse.catalog.model import GENERIC, Catalog, Platform
 from counterhouse.catalog.schema import Match
-from counterhouse.catalog.units import Quantity, describe, parse_quantity, parse_seconds
+from counterhouse.catalog.units import parse_seconds
 from counterhouse.common.errors import unknown
 from counterhouse.common.text import digest
 from counterhouse.common.times import parse_time, parse_zone
 from counterhouse.transforms.intake.run_settings import Declared, RunSettings
+from counterhouse.transforms.intake.run_specs import OwnSpecs, own_specs, spec_caveats
 from counterhouse.transforms.readers.base import Caveat, Facts
 from counterhouse.warehouse.schemas import Row
 
@@ -48,24 +49,17 @@ class Run:
             return self.settings.platform, "declared"
         if self.settings.platform:
             return GENERIC, "default"
-        return match_platform(self.catalog, self.machine, self.facts.events)
+        # A host with GPUs has two platforms: what the dump measured decides which.
+        beside = ("cpu_model",) if self.facts.scope_kind == "gpu" else ("gpu_model", "gpu_arch")
+        return match_platform(self.catalog, self.machine | dict.fromkeys(beside), self.facts.events)
 
     @property
     def platform(self) -> Platform:
         return self.catalog.platforms[self._platform[0]]
 
     @cached_property
-    def own_specs(self) -> dict[str, tuple[Quantity, str]]:
-        """The specs that take the place of the platform's, each with its origin."""
-        layers = {
-            "dump": self.facts.specs,
-            "run.yaml": self.declared.run_yaml.get("specs", {}),
-            "--spec": self.declared.options.get("specs", {}),
-        }
-        given = {
-            name: (parse_quantity(text), origin) for origin, layer in layers.items() for name, text in layer.items()
-        }
-        return {name: spec for name, spec in given.items() if name in self.platform.specs}
+    def own_specs(self) -> OwnSpecs:
+        return own_specs(self.facts, self.declared, self.platform)
 
     def spec(self, name: str) -> float | None:
         """In base units."""
@@ -94,21 +88,30 @@ class Run:
         if self.settings.platform and self.settings.platform not in self.catalog.platforms:
             message = f"{unknown('platform', self.settings.platform, self.catalog.platforms)} Using {GENERIC}."
             found.append(Caveat(rule="unknown_platform", message=message, affects="nothing"))
-        if misfits := [name for name in self.own_specs if self.spec(name) is None]:
-            units = ", ".join(
-                f"{name} needs a unit like {describe(self.platform.specs[name].dimension)}" for name in misfits
+        elif self._platform[1] == "default" and (model := self._model):
+            message = (
+                f"no platform matches {model}, so only portable metrics are computed. Name one with --platform or in "
+                "run.yaml, or add a platform with a `match` to a catalog folder"
             )
-            found.append(
-                Caveat(rule="bad_spec", message=f"this run's own specs are unusable: {units}", affects="nothing")
-            )
-        return found
+            found.append(Caveat(rule="unknown_model", message=message, affects="nothing"))
+        return [*found, *spec_caveats(self.facts, self.own_specs, self.platform)]
+
+    @property
+    def _model(self) -> str | None:
+        if self.facts.scope_kind == "gpu":
+            return self.machine["gpu_model"] or self.machine["gpu_arch"] or "this GPU, which the dump does not name"
+        return self.machine["cpu_model"] or self.machine["instance_type"]
+
+    @property
+    def benchmark(self) -> str | None:
+        return self.settings.benchmark or self.facts.benchmark
 
     @cached_property
     def inputs_version(self) -> str:
         """Changes with anything but the catalog that could change a result."""
         settings = self.settings.model_dump(include={"duration", "scaled", "window"})
         specs = {name: str(quantity) for name, (quantity, _) in self.own_specs.items()}
-        return digest(self.part, self.platform.name, settings, specs, [caveat.rule for caveat in self.caveats])
+        return digest(self.part, self.platform.name, settings, specs, [caveat.message for caveat in self.caveats])
 
     def _start(self) -> tuple[datetime, str]:
         if self.settings.started_at:
@@ -134,7 +137,7 @@ class Run:
             **{key: self.machine[key] for key in ("host", "cpu_model", "gpu_model")},
             "platform": self.platform.name,
             "platform_source": self._platform[1],
-            "benchmark": self.settings.benchmark,
+            "benchmark": self.benchmark,
             "started_at": started_at,
             "time_source": time_source,
             "duration_s": self.duration_s,

@@ -1,5 +1,6 @@
 """What a reader yields. Everything after this point is the same for every format."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple, Protocol
@@ -9,15 +10,17 @@ from pydantic import BaseModel
 
 from counterhouse.catalog.model import Affects
 
-ScopeKind = Literal["all", "socket", "cpu", "thread", "cgroup"]  # a node is a socket; anything finer is a cpu
+ScopeKind = Literal["all", "socket", "cpu", "thread", "cgroup", "gpu"]  # a node is a socket; anything finer is a cpu
 
 
 class Caveat(BaseModel, frozen=True):
-    """A doubt about a whole run. It becomes a warning, which the metrics that it affects share."""
+    """A doubt about a whole run. It becomes a finding, which the metrics that it affects share."""
 
     rule: str
     message: str
     affects: Affects
+    specs: tuple[str, ...] = ()  # it also affects the metrics that use these
+    severity: Literal["warning", "error"] = "warning"
 
 
 class Facts(BaseModel):
@@ -32,12 +35,15 @@ class Facts(BaseModel):
     duration_s: float | None = None
     duration_estimate_s: float | None = None  # a last resort, for when run.yaml gives none either
     clock_skew_s: float = 0.0  # how far the time that a sample's counts cover may be from its duration
+    pass_noise: float = 0.0  # how far counts of one sample may disagree, for coming from separate executions
     whole_percents: bool = False  # whether running_pct may have been truncated
     moves_between_core_types: bool = False  # a process on a hybrid CPU: each type's count is scaled to the whole run
     started_at: datetime | None = None  # without a zone where the dump gives none
     offset_s: float = 0.0  # after the start of the dump's first run
     machine: dict[str, str] = {}  # host, cpu_model and the other keys that a platform can match
-    specs: dict[str, str] = {}
+    benchmark: str | None = None
+    specs: dict[str, str] = {}  # zero where the dump has a place for one, but no figure
+    partitioned: bool = False  # the device is a part of the one that the platform's table describes
     caveats: list[Caveat] = []
 
 
@@ -69,6 +75,15 @@ class UnreadableError(Exception):
         self.reject = Reject(line, reason)
 
 
+class Bundle(NamedTuple):
+    """Files of one folder that make one dump."""
+
+    format: str
+    main: str
+    companions: tuple[str, ...]
+    owns_folder: bool  # the folder is the dump, and no other file in it is one of this format
+
+
 class Reader(Protocol):
-    def __call__(self, content: bytes) -> Dump | None:
+    def __call__(self, content: bytes, companions: Mapping[str, bytes], /) -> Dump | None:
         """None if the content is not of this reader's format."""

@@ -5,7 +5,7 @@ line by line through `scanner`. Both give blocks of records, which `assemble` tu
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from dateutil import parser as dates
@@ -29,7 +29,7 @@ _HINTS = re.compile(
 )
 
 
-def read(content: bytes) -> Dump | None:
+def read(content: bytes, _companions: Mapping[str, bytes]) -> Dump | None:
     if not _HINTS.search(content):
         return None
     recordings: list[Recording] = []

@@ -1,0 +1,30 @@
+-- One row per kernel dispatch. In the long layout each pass has its own timestamps, and the duration is their median.
+WITH timed AS (
+    -- Timestamps pass 2^53, so they are subtracted exactly. Joining passes can leave them fractional.
+    SELECT *, TRY_CAST(start AS DECIMAL(38, 6)) AS start_ns, TRY_CAST("end" AS DECIMAL(38, 6)) AS end_ns FROM rows
+),
+dispatches AS (
+    SELECT
+        sample,
+        min(kernel) AS kernel,
+        min(gpu) AS gpu,
+        min(start_ns) AS start_ns,
+        median((end_ns - start_ns)::DOUBLE) / 1e9 AS duration_s,
+        MAP {
+            'dispatch': min(TRY_CAST(dispatch AS DOUBLE)),
+            'grid_size': min(TRY_CAST(grid_size AS DOUBLE)),
+            'workgroup_size': min(TRY_CAST(workgroup_size AS DOUBLE))
+        } AS attributes
+    FROM timed
+    GROUP BY sample
+)
+SELECT
+    sample,
+    (start_ns - min(start_ns) OVER ())::DOUBLE / 1e9 + duration_s AS time_s,
+    CASE WHEN duration_s > 0 THEN duration_s END AS duration_s,
+    duration_s IS NOT NULL AS has_timestamps,
+    kernel,
+    gpu,
+    attributes
+FROM dispatches
+ORDER BY sample

@@ -1,0 +1,10 @@
+-- One row per dispatch, counter and pass. Rows of one pass are hardware instances, and add; passes are estimates.
+SELECT
+    sample,
+    trim(event) AS event,
+    CASE WHEN count(*) OVER passes > 1 THEN '#' || row_number() OVER passes END AS repeat,
+    CASE WHEN count(value) = count(*) THEN sum(value) END AS value
+FROM rows
+GROUP BY sample, event, start
+WINDOW passes AS (PARTITION BY sample, event ORDER BY start ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+ORDER BY event, sample, start

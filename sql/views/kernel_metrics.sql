@@ -1,0 +1,26 @@
+-- One row per run, GPU kernel and metric.
+WITH live AS (
+    SELECT kernels.*, results.unit, results.peak_clock_ghz
+    FROM stored.kernel_metrics AS kernels
+    JOIN stored.run_metrics AS results USING (run_id, metric, part)
+)
+SELECT
+    live.run_id, -- The run.
+    live.kernel, -- The kernel's name, as printed.
+    live.metric, -- The metric's name.
+    runs.host, -- As in runs.
+    runs.platform, -- As in runs.
+    runs.benchmark, -- As in runs.
+    live.value, -- The formula over the summed counts and time of the kernel's dispatches.
+    live.unit, -- The metric's unit.
+    live.peak, -- The most that the hardware can do at its maximum clock.
+    100 * live.value / nullif(live.peak, 0) AS pop, -- Percent of peak.
+    pop * coalesce(live.peak_clock_ghz, clock.value) / clock.value AS pop_at_achieved_clock, -- The same at this kernel's achieved_clock; null without one.
+    live.mean, -- The plain mean of the dispatches' values.
+    live.samples, -- How many of its dispatches have a value.
+    live.duration_s, -- The time of all its dispatches.
+    live.time_share_pct, -- That time as a percentage of all kernels' time in the run.
+    live.verdict -- ok, warning or error, from its own dispatches.
+FROM live
+JOIN stored.runs AS runs USING (run_id)
+LEFT JOIN (FROM live WHERE metric = 'achieved_clock' AND verdict <> 'error') AS clock USING (run_id, kernel)

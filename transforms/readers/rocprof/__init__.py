@@ -1,0 +1,84 @@
+"""Reads AMD GPU counters: rocprofiler-compute (Omniperf) workload folders, and rocprofv3's counter_collection.csv.
+
+Each kernel dispatch is a sample. The counters of a level file form an event group named after that file.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from counterhouse.common.text import plural
+from counterhouse.transforms.readers.base import Bundle, Caveat, Dump, Facts, Recording, Reject, UnreadableError
+from counterhouse.transforms.readers.rocprof import system
+from counterhouse.transforms.readers.rocprof.counter_file import CounterFile, read_counter_file
+from counterhouse.transforms.readers.rocprof.timing import timing_caveats
+from counterhouse.warehouse.schemas import SAMPLES
+
+# The application runs once for each group of counters, so one row mixes several executions.
+PASS_NOISE = 0.02
+_LEVEL_FILE = re.compile(r"(SQC?_\w*LEVEL\w*)\.csv(?:\.gz|\.zst)?")
+_MAIN_FILE = re.compile(r"pmc_perf\.csv(\.gz|\.zst)?")
+
+
+def bundles(names: Collection[str]) -> list[Bundle]:
+    """The files of one folder that belong together. A workload's other files are its passes and reports."""
+    if main := next((name for name in sorted(names) if _MAIN_FILE.fullmatch(name)), None):
+        companions = [name for name in sorted(names) if name.startswith("sysinfo.csv") or _LEVEL_FILE.fullmatch(name)]
+        return [Bundle("rocprof", main, tuple(companions), owns_folder=True)]
+    pairs = ((name, name.replace("counter_collection", "agent_info")) for name in sorted(names))
+    return [
+        Bundle("rocprof", name, (agents,), owns_folder=False)
+        for name, agents in pairs
+        if agents != name and agents in names
+    ]
+
+
+def read(content: bytes, companions: Mapping[str, bytes]) -> Dump | None:
+    main = read_counter_file(content)
+    if main is None:
+        return None
+    if not len(main.readings):
+        line, reason = main.rejects[0] if main.rejects else Reject(1, "holds no counter values")
+        raise UnreadableError(reason, line)
+    facts = Facts(format="rocprof", events=[], readings=0, scope_kind="gpu", pass_noise=PASS_NOISE)
+    pieces, rejects = [main.readings], list(main.rejects)
+    for name, text in companions.items():
+        if level := _LEVEL_FILE.fullmatch(name):
+            piece, fault = _level_readings(main, text, level[1])
+            pieces += piece
+            rejects += [Reject(None, f"{name} was left out: {fault}")] if fault else []
+        elif fault := system.describe(facts, name, text, main.dispatches["gpu"].unique().to_pylist()):
+            rejects.append(Reject(None, f"{name} was left out: {fault}"))
+    readings = pa.concat_tables(pieces).unify_dictionaries()
+    facts.events, facts.readings = readings["event"].unique().to_pylist(), len(readings)
+    facts.duration_s = float(np.nansum(main.durations)) or None
+    facts.caveats += timing_caveats(main)
+    if rejects:
+        message = f"{plural(len(rejects), 'part')} of the dump set aside, the first: {rejects[0].reason}"
+        facts.caveats.append(Caveat(rule="unreadable_lines", message=message, affects="nothing"))
+    samples = main.dispatches.select(SAMPLES.names).cast(SAMPLES)
+    return Dump([Recording(facts, samples, readings)], rejects)
+
+
+def _level_readings(main: CounterFile, content: bytes, group: str) -> tuple[list[pa.Table], str | None]:
+    """A level file is a pass of its own, whose rows match the main file's by position."""
+    try:
+        level = read_counter_file(content, group)
+    except UnreadableError as error:
+        return [], error.reject.reason
+    if level is None or level.rejects:
+        return (
+            [],
+            "it is no counter file" if level is None else f"line {level.rejects[0].line}: {level.rejects[0].reason}",
+        )
+    ours, theirs = (file.dispatches["kernel"].to_pylist() for file in (main, level))
+    if list(map(_bare, ours)) != list(map(_bare, theirs)):
+        return [], f"its {len(theirs)} dispatches are not the {len(ours)} of the main file, in the same order"
+    scopes = main.scopes.take(level.readings["sample"].combine_chunks())  # a GPU's id can differ between passes
+    return [level.readings.set_column(level.readings.schema.get_field_index("scope"), "scope", scopes)], None
+
+
+def _bare(kernel: str) -> str:
+    return re.sub(r"( \[clone \.kd\]| \(\.kd\)|\.kd)$", "", kernel)

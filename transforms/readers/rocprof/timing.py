@@ -1,0 +1,56 @@
+"""Timestamps that cannot be right: zero durations, and a column that has slipped by a row."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from counterhouse.transforms.arrays import Floats, floats
+from counterhouse.transforms.readers.base import Caveat
+from counterhouse.transforms.readers.rocprof.counter_file import CounterFile
+
+_FEWEST_DISPATCHES = 6
+_ERRATIC = 0.15  # mean deviation of log(cycles / duration), beyond which the two hardly belong together
+_BETTER_BY = 3
+
+
+def timing_caveats(file: CounterFile) -> list[Caveat]:
+    durations = file.durations
+    zero = int((np.isnan(durations) & file.dispatches["has_timestamps"].to_numpy()).sum())
+    if zero == len(durations):
+        message = (
+            "every dispatch has a zero duration: its start and end timestamps are equal, as when a spreadsheet has "
+            "rounded them. No rate can be computed"
+        )
+        return [Caveat(rule="zero_duration", message=message, affects="rates", severity="error")]
+    found = []
+    if zero:
+        message = (
+            f"{zero:,} of {len(durations):,} dispatches have a zero or negative duration, and are left out of rates"
+        )
+        found.append(Caveat(rule="zero_duration", message=message, affects="rates"))
+    if neighbour := _slipped_to(_busy_cycles(file), durations):
+        message = (
+            f"the timestamps are shifted by one row: each dispatch's cycles fit the duration in the {neighbour} row, "
+            "and not its own. Every rate is wrong, though the mean may look fine"
+        )
+        found.append(Caveat(rule="timestamps", message=message, affects="rates", severity="error"))
+    return found
+
+
+def _busy_cycles(file: CounterFile) -> Floats:
+    rows = file.readings.filter(pc.is_in(file.readings["event"], value_set=pa.array(["GRBM_GUI_ACTIVE"])))
+    cycles = np.full(len(file.durations), np.nan)
+    cycles[rows["sample"].to_numpy()] = floats(rows["value"])
+    return np.where(cycles > 0, cycles, np.nan)
+
+
+def _slipped_to(cycles: Floats, durations: Floats) -> str | None:
+    own = _scatter(cycles, durations)
+    fits = {"next": _scatter(cycles[:-1], durations[1:]), "previous": _scatter(cycles[1:], durations[:-1])}
+    return next((name for name, scatter in fits.items() if own > _ERRATIC and scatter < own / _BETTER_BY), None)
+
+
+def _scatter(cycles: Floats, durations: Floats) -> float:
+    clocks = np.log(cycles / durations)
+    clocks = clocks[np.isfinite(clocks)]
+    return float(np.mean(np.abs(clocks - np.median(clocks)))) if len(clocks) >= _FEWEST_DISPATCHES - 1 else np.nan
