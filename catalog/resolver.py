@@ -124,7 +124,8 @@ class Resolver:
 
     def _places(self, name: str) -> dict[str, Location | None]:
         written = {str(key): key.where for key in self.document["metrics"][name] if isinstance(key, Key)}
-        return dict.fromkeys(MetricEntry.model_fields, locate(self.document, "metrics", name)) | written
+        whole = locate(self.document, "metrics", name)
+        return {key: written.get(key, whole) for key in MetricEntry.model_fields}
 
     def _add_check(self, name: str, text: str) -> None:
         tree = self._resolve(text)
