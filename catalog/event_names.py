@@ -33,7 +33,7 @@ _SHAPE = re.compile(
     re.DOTALL,
 )
 _TERM_SHIFTS = {"config": 0, "umask": 8, "edge": 18, "any": 21, "inv": 23, "cmask": 24}
-_HARMLESS_TERMS = ("period", "percore", "metric-id")
+_HARMLESS_TERMS = ("period", "percore", "metric-id", "name")
 
 
 @dataclass(frozen=True)
@@ -107,15 +107,17 @@ def _canonical(name: str) -> str:
     config, others = 0, []
     for term in name.replace(" ", "").split(","):
         key, _, text = term.partition("=")
+        if key in _HARMLESS_TERMS:
+            continue
         if not re.fullmatch(r"0x[0-9a-f]{1,16}|[0-9]{0,20}", text):
             others.append(term)
             continue
         value = int(text, 16) if text.startswith("0x") else int(text or 1)
         if key == "event":
             # AMD keeps an event's high bits at bit 32. Arm's 16-bit codes stand alone, with no umask.
-            config |= (value & 0xFF) | (value >> 8 << 32) if "umask" in name else value
+            config |= (value & 0xFF) | (value >> 8 << 32) if "umask=" in name else value
         elif key in _TERM_SHIFTS and (key != "umask" or value <= 0xFF):
             config |= value << _TERM_SHIFTS[key]
-        elif value and key not in _HARMLESS_TERMS:
+        elif value:
             others.append(f"{key}={value:#x}")
     return ",".join([f"r{config:x}", *sorted(others)])

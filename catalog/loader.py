@@ -84,6 +84,7 @@ class _Layers:
             for entry in layer.get("metrics", {}).values():
                 if isinstance(entry, dict) and "formula" in entry:
                     entry.setdefault("units", metric_set.units)
+                    entry.setdefault("fallbacks", None)  # they stood in for the formula that this one replaces
             for name in metric_set.platforms:
                 self.mentioned.setdefault(name, locate(body, "platforms"))
                 self.by_platform[name].append(layer)

@@ -2,36 +2,41 @@
 
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from counterhouse.catalog.event_names import EventName, parse_event
 from counterhouse.catalog.model import GENERIC, Catalog, Platform, is_shipped
+from counterhouse.catalog.schema import Match
 
 
 def match_platform(catalog: Catalog, machine: Mapping[str, str | None], events: Iterable[str]) -> tuple[str, str]:
     """The platform's name, and what told it: `model`, `events` or `default`."""
-    scores = {name: _score(platform, machine) for name, platform in catalog.platforms.items()}
+    scores = {
+        name: max((_score(platform, one, machine) for one in platform.match), default=())
+        for name, platform in catalog.platforms.items()
+    }
     if any(scores.values()):
         return max(scores, key=lambda name: scores[name]), "model"
-    families = {
-        name for platform in catalog.platforms.values() if is_shipped(platform.where) for name in platform.lineage[:-1]
-    }
-    printed = [parse_event(event) for event in events]
+    telling = _telling_events(catalog)
     owners = [
-        platform
-        for platform in catalog.platforms.values()
-        if platform.name not in families  # a whole family has its events, so they do not tell the chip
-        and any(spelling.matches(event) for spelling in _telling_events(catalog, platform) for event in printed)
+        owner
+        for event in map(parse_event, events)
+        if (owner := _deepest([one for spelling, one in telling if spelling.matches(event)]))
     ]
-    deepest = max(owners, key=lambda platform: len(platform.lineage), default=None)
-    if deepest and all(owner.name in deepest.lineage for owner in owners):
-        return deepest.name, "events"
-    return GENERIC, "default"
+    platform = _deepest(owners)
+    return (platform.name, "events") if platform else (GENERIC, "default")
 
 
-def _score(platform: Platform, machine: Mapping[str, str | None]) -> tuple[int, ...]:
+def _deepest(platforms: list[Platform]) -> Platform | None:
+    """The one that extends all the others. None where they are rivals."""
+    deepest = max(platforms, key=lambda platform: len(platform.lineage), default=None)
+    return deepest if deepest and all(platform.name in deepest.lineage for platform in platforms) else None
+
+
+def _score(platform: Platform, match: Match, machine: Mapping[str, str | None]) -> tuple[int, ...]:
     """Empty unless every key matches. More specific keys rank first, then longer patterns."""
     lengths = []
-    for key, patterns in platform.match:
+    for key, patterns in match:
         value = " ".join((machine.get(key) or "").lower().split())
         hits = [len(pattern.replace("*", "")) for pattern in patterns or () if fnmatchcase(value, pattern.lower())]
         if patterns and not (value and hits):
@@ -42,9 +47,17 @@ def _score(platform: Platform, machine: Mapping[str, str | None]) -> tuple[int, 
     return (*(length >= 0 for length in lengths), *lengths, len(platform.lineage))
 
 
-def _telling_events(catalog: Catalog, platform: Platform) -> set[EventName]:
-    """Named events that a platform adds to its parent's. A raw code tells nothing: every chip has an r08."""
-    parent = catalog.platforms[platform.lineage[-2]]
-    inherited = {spelling for event in parent.events.values() for spelling in event.spellings}
-    own = {parse_event(text) for event in platform.events.values() for text in event.written} - inherited
-    return {name for name in own if not (name.is_portable or (name.is_raw and name.on_cores))}
+@lru_cache(maxsize=4)
+def _telling_events(catalog: Catalog) -> list[tuple[EventName, Platform]]:
+    """Named events that a platform adds to its parent's.
+
+    A raw code tells nothing, as every chip has an r08. Nor does an event of a whole family of shipped platforms.
+    """
+    families = {name for one in catalog.platforms.values() if is_shipped(one.where) for name in one.lineage[:-1]}
+    found = []
+    for platform in (one for one in catalog.platforms.values() if one.name not in (*families, GENERIC)):
+        parent = catalog.platforms[platform.lineage[-2]]
+        inherited = {spelling for event in parent.events.values() for spelling in event.spellings}
+        own = {parse_event(text) for event in platform.events.values() for text in event.written} - inherited
+        found += [(name, platform) for name in own if not (name.is_portable or (name.is_raw and name.on_cores))]
+    return found

@@ -136,6 +136,11 @@ class Metric(Computation):
     version: str
     logic_version: str  # the same without the values of specs, to tell which of the two has changed
     places: dict[str, Location | None]  # where each of its keys was written
+    fallbacks: tuple["Metric", ...] = ()  # other formulas, for dumps that lack this one's events
+
+    @property
+    def variants(self) -> tuple["Metric", ...]:
+        return (self, *self.fallbacks)
 
     @property
     def peak(self) -> Node | None:
@@ -153,7 +158,7 @@ class Platform:
     name: str
     lineage: tuple[str, ...]  # from generic down to itself
     where: Location | None
-    match: Match
+    match: list[Match]  # any one will do
     specs: dict[str, Spec]
     datasheet: dict[str, Spec]
     events: dict[str, Event]

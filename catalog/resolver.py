@@ -66,7 +66,7 @@ class Resolver:
             raise FormulaError("syntax", f"metrics are built on one another more than {MAX_CHAIN} deep")
         if name not in self.platform.metrics and name not in self.broken:
             self.under_way.append(name)
-            metric = self._build(name, self.entry.metrics[name])
+            metric = self._build_with_fallbacks(name, self.entry.metrics[name])
             self.under_way.pop()
             if metric:
                 self.platform.metrics[name] = metric
@@ -74,7 +74,19 @@ class Resolver:
                 self.broken.add(name)
         return self.platform.metrics.get(name)
 
-    def _build(self, name: str, entry: MetricEntry) -> Metric | None:
+    def _build_with_fallbacks(self, name: str, entry: MetricEntry) -> Metric | None:
+        main = self._build(name, entry, "formula")
+        if main is None or not entry.fallbacks:
+            return main
+        built = (self._build(name, entry.model_copy(update={"formula": text}), "fallbacks") for text in entry.fallbacks)
+        others = [other for other in built if other]
+        versions: dict[str, Any] = {
+            key: digest([getattr(one, key) for one in (main, *others)]) for key in ("version", "logic_version")
+        }
+        places = main.places | {"formula": main.places["fallbacks"]}
+        return replace(main, fallbacks=tuple(replace(one, places=places, **versions) for one in others), **versions)
+
+    def _build(self, name: str, entry: MetricEntry, written_as: str) -> Metric | None:
         checked = entry.units == "checked"
         unit = None
         with self._reporting(name, "metrics", name, "unit"):
@@ -83,7 +95,7 @@ class Resolver:
         for key in ("formula", "valid_if", *_LIMIT_KEYS):
             if unit is None or getattr(entry, key) is None:
                 continue
-            with self._reporting(name, "metrics", name, key):
+            with self._reporting(name, "metrics", name, written_as if key == "formula" else key):
                 tree = self._resolve(getattr(entry, key))
                 trees[key] = _in_unit(tree, entry.unit, unit) if key in _LIMIT_KEYS else tree
                 if checked:

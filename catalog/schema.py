@@ -34,6 +34,7 @@ class Example(Strict):
 
 class MetricEntry(Strict):
     formula: str
+    fallbacks: TextList = Field(default_factory=list)
     unit: str = ""
     peak: str | None = None
     min: str | None = None
@@ -60,6 +61,7 @@ class Match(Strict):
     gpu_model: TextList | None = None
     cpu_model: TextList | None = None
     gpu_arch: TextList | None = None
+    pmu_config: TextList | None = None  # the codes and constants that a collector chose for the chip
 
 
 class PlatformEntry(Strict):
@@ -67,7 +69,7 @@ class PlatformEntry(Strict):
 
     extends: str | None = None
     description: str = ""
-    match: Match = Field(default_factory=Match)
+    match: Annotated[list[Match], BeforeValidator(as_list)] = Field(default_factory=list)
     specs: dict[str, SpecEntry] = Field(default_factory=dict)
     datasheet: dict[str, SpecEntry] = Field(default_factory=dict)
     event_codes: dict[str, str] = Field(default_factory=dict)

@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import redirect_stdout
+from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -22,6 +25,10 @@ _COLUMNS = (
 )
 
 
+class Style(StrEnum):
+    dcperf = "dcperf"
+
+
 def analyze(
     path: Annotated[str, typer.Argument(metavar="PATH", help="A dump, or a folder of a few.")],
     catalog: options.Catalogs = None,
@@ -31,6 +38,12 @@ def analyze(
     label: options.Labels = None,
     kernel: Annotated[
         str | None, typer.Option("--kernel", metavar="TEXT", help="Only GPU kernels whose name holds this.")
+    ] = None,
+    style: Annotated[
+        Style | None, typer.Option("--style", help="Print the summary CSV of DCPerf's report scripts.")
+    ] = None,
+    series: Annotated[
+        Path | None, typer.Option("--series", metavar="FILE", help="Also write each sample's values as CSV.")
     ] = None,
     no_checks: Annotated[bool, typer.Option("--no-checks", help="Stop after the metrics.")] = False,
     fail_on: options.FailOn = None,
@@ -46,6 +59,7 @@ def analyze(
       perf stat -x, -I 1000 -o perf.csv -- ./benchmark && counterhouse analyze perf.csv
       counterhouse analyze nv-perf-collector.log --platform grace --spec mem_bandwidth="384 GB/s"
       counterhouse analyze workloads/gemm/MI300X/ --kernel Cijk --spec max_clock="1700 MHz"
+      counterhouse analyze benchmark_metrics_5e1f09ab/ --style dcperf --series series.csv
       counterhouse analyze perf.csv --no-checks --format json
     """
     from counterhouse.expectations.results import judge, summarise
@@ -57,7 +71,9 @@ def analyze(
     analysis = flow.analyze(job, job.catalog(None), kernel)
     _report_faults(analysis)
     rows = [row for derived in analysis.derived for row in summarise(derived)]
-    if output is Format.table:
+    if (style or series) and analysis.runs:
+        _write_series(analysis, style, series, Format.csv if output is Format.table else output)
+    if output is Format.table and not style:
         _print_metrics(analysis, rows)
     severities = {problem.severity for problem in analysis.problems}
     if analysis.runs and not no_checks:
@@ -65,12 +81,24 @@ def analyze(
             progress("Checking", 0, None)
             results = judge(analysis.derived, analysis.problems)
         rows, findings = results.run_metrics.to_pylist(), results.findings.to_pylist()
-        _print_findings(analysis, findings, output)
+        _print_findings(analysis, findings, Format.csv if style else output)
         severities |= {finding["severity"] for finding in findings}
-    if output is not Format.table:
+    if output is not Format.table and not style:
         write_rows([row for rows in _by_run(analysis, rows).values() for row in rows], _COLUMNS, output)
     if analysis.refusals or (fail_on or Severity.error).is_reached_by(severities):
         raise typer.Exit(1)
+
+
+def _write_series(analysis: "Analysis", style: Style | None, path: Path | None, output: Format) -> None:
+    from counterhouse.flows.series import SUMMARY_COLUMNS, series_of
+
+    series = series_of(analysis, as_dcperf=style is Style.dcperf)
+    if path:
+        with path.open("w", encoding="utf-8", newline="") as file, redirect_stdout(file):
+            write_rows(series.rows(), [series.index_name, *series.columns], Format.csv)
+    if style:
+        write_rows(series.summary(), SUMMARY_COLUMNS, output)
+        say()  # DCPerf ends with a blank line
 
 
 def _report_faults(analysis: "Analysis") -> None:
@@ -106,6 +134,13 @@ def _print_metrics(analysis: "Analysis", rows: list[Row]) -> None:
         if kernels := analysis.kernel_times(run):
             write_rows(kernels[:_LISTED_KERNELS], list(kernels[0]), Format.table)
             say(f"...and {len(kernels) - _LISTED_KERNELS} more kernels\n" if len(kernels) > _LISTED_KERNELS else "")
+        if run.facts.scores:
+            write_rows(
+                [{"score": name, "value": value} for name, value in run.facts.scores.items()],
+                ["score", "value"],
+                Format.table,
+            )
+            say()
         own = grouped.get(number, [])
         if own:
             varies = any(row["samples"] > 1 for row in own)
@@ -113,7 +148,7 @@ def _print_metrics(analysis: "Analysis", rows: list[Row]) -> None:
                 name for name in _TABLE_COLUMNS if name == "value" or any(row.get(name) is not None for row in own)
             ]
             write_rows(own, [name for name in columns if varies or name not in ("min", "max")], Format.table)
-        else:
+        elif run.facts.readings:
             events = ", ".join(run.facts.events[:8]) + (", ..." if len(run.facts.events) > 8 else "")
             say(f"No metric of this platform can be computed from {events}. Try --platform or --catalog.")
         say()

@@ -23,7 +23,7 @@ class Coverage:
 
     def __post_init__(self) -> None:
         derived, layout = self.derived, self.derived.grid.layout
-        self._asked = Binder(derived.platform, layout.series, [True] * len(layout.series))
+        self._asked = Binder(derived.platform, layout, [True] * len(layout.series))
         self._used = {
             index for binding in derived.bindings.values() if not binding.missing for index in binding.series()
         }
@@ -49,6 +49,10 @@ class Coverage:
 
     def why_missing(self, metric: Metric) -> str:
         platform, series = self.derived.platform, self.derived.grid.layout.series
+        if self.derived.binder.ratios_only and all(
+            self.derived.binder.find(platform.events[name]) for name in metric.events
+        ):
+            return "this dump's counters ran for unknown times, so it gives only ratios of events that were counted together"
         causes = []
         for name in self.derived.bindings[metric.name].missing:
             event = platform.events[name]
@@ -64,8 +68,10 @@ class Coverage:
 
     def _is_expected(self, metric: Metric) -> bool:
         binding = self.derived.bindings[metric.name]
-        if not binding.missing or not self._asked.bind(metric).missing:
+        if not binding.missing or not self._asked.choose(metric)[1].missing:
             return True
+        if self.derived.binder.ratios_only:
+            return False
         lacking = [self.derived.platform.events[name] for name in binding.missing]
         if all(self.derived.binder.find(event) and event.spellings[0].mode is None for event in lacking):
             return True

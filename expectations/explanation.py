@@ -26,6 +26,7 @@ def line(
 
 def explain(derived: Derived, metric: Metric) -> Iterator[Row]:
     """For a batch of one run."""
+    metric = derived.binder.choose(metric)[0]
     yield line("formula", metric.name, " ".join(metric.entry.formula.split()))
     yield line("defined", metric.name, f"{metric.places['formula']}, version {metric.version}")
     if metric.name in derived.metrics:

@@ -39,7 +39,7 @@ class Versions:
         matching = [
             (
                 platform.lineage,
-                platform.match.model_dump(),
+                [one.model_dump() for one in platform.match],
                 list(platform.specs),
                 [e.written for e in platform.events.values()],
             )

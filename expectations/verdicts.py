@@ -217,7 +217,7 @@ class Trial:
         has_samples = any_by(grid.sample_run, ~np.isnan(result.samples.value), len(grid.runs))
         for run in positions(np.isnan(result.runs.value) & ~(has_samples & (metric.entry.rollup == "none"))):
             rule, reason = why_null(grid, result, run)
-            if metric.entry.optional and reason.startswith(NOT_MET):
+            if metric.entry.optional and reason.startswith((NOT_MET, "spec.")):
                 verdict.notes[run].append(f"has no value: {reason}")
             else:
                 warn(run, rule, f"has no value: {reason}")

@@ -32,9 +32,11 @@ class Analysis:
 
     def kernel_times(self, run: Run) -> list[Row]:
         """A run's kernels, those that took longest first."""
+        if run.facts.scope_kind != "gpu":
+            return []
         grid, index = next((one.grid, at) for one in self.derived for at, own in enumerate(one.grid.runs) if own is run)
         samples = grid.samples.append_column("duration_s", nullable(grid.duration)).filter(grid.sample_run == index)
-        return transform("kernel_times", samples=samples).to_pylist() if grid.kernels else []
+        return transform("kernel_times", samples=samples).to_pylist()
 
 
 def analyze(job: Job, catalog: Catalog, kernel: str | None = None) -> Analysis:
@@ -55,7 +57,9 @@ def analyze(job: Job, catalog: Catalog, kernel: str | None = None) -> Analysis:
             run_id = digest(candidate.source, index)
             run = Run(run_id, "", "", candidate.source, datetime.now(UTC), recording.facts, candidate.declared, catalog)
             kernels |= set(recording.samples["kernel"].drop_null().to_pylist())
-            if len(samples := _of_kernel(recording.samples, kernel)):
+            if not run.facts.readings and kernel is None:  # it has only scores
+                analysis.runs.append(run)
+            elif len(samples := _of_kernel(recording.samples, kernel)):
                 analysis.runs.append(run)
                 grids.append(pivot(run, samples, recording.readings))
     if kernel is not None and not (analysis.runs or analysis.refusals):

@@ -37,6 +37,8 @@ def explain(job: Job, run_name: str, metric_name: str) -> list[Row]:
             raise UserError(unknown("metric", name, platform.metrics))
         reason = "; ".join(faults) or f"the platform {platform.name} has no such metric; it is on {', '.join(homes)}"
         return [*rows, line("no value", name, reason)]
+    if not run.facts.readings:
+        return [*rows, line("no value", name, "this run has scores, but no counters")]
     metric = platform.metrics[name]
     (derived,) = derive(load_grids(snapshot, [run]), [name])
     rows += explanation.explain(derived, metric)

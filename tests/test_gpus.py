@@ -98,7 +98,7 @@ def test_healthy_mixed_kernels_have_no_finding(lab):
         ({"cu_per_gpu": 152}, "mi300x", F16_PEAK / 2, {"spec_mismatch"}),
         ({"cu_per_gpu": 152, "compute_partition": "DPX"}, "mi300x", F16_PEAK / 2, set()),
         ({"gpu_model": "MI300", "cu_per_gpu": 152}, "cdna3", F16_PEAK / 2, set()),
-        ({"gpu_model": "MI300", "max_sclk": ""}, "cdna3", None, {"missing_spec", "no_peak", "no_value"}),
+        ({"gpu_model": "MI300", "max_sclk": ""}, "cdna3", None, {"missing_spec", "no_peak"}),
     ],
 )
 def test_reported_specs_beat_the_table_unless_they_are_blank(lab, sysinfo, platform, peak, rules):

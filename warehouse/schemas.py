@@ -85,6 +85,7 @@ TABLES = {
         time_source=TEXT,
         duration_s=NUMBER,
         labels=pa.map_(TEXT, TEXT),
+        scores=pa.map_(TEXT, NUMBER),
         specs=pa.list_(pa.struct([("name", TEXT), ("value", NUMBER), ("unit", TEXT), ("source", TEXT)])),
         ingested_at=MOMENT,
         facts=TEXT,

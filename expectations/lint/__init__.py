@@ -12,7 +12,7 @@ from counterhouse.expectations.lint.one_unit import check_one_unit
 from counterhouse.expectations.lint.replay import replay
 
 # A metric that is built on one with such a fault has wrong values too. A wrong peak or limit does not spread.
-_SPREADING_KEYS = ("formula", "unit", "examples")
+_SPREADING_KEYS = ("formula", "fallbacks", "unit", "examples")
 
 
 @lru_cache(maxsize=4)

@@ -11,7 +11,7 @@ _PREFIXES = [base**power for base in (1000.0, 1024.0) for power in (-4, -3, -2, 
 
 def check_constants(platforms: Sequence[Platform]) -> Iterator[Problem]:
     for platform in platforms:
-        for metric in platform.metrics.values():
+        for metric in (variant for main in platform.metrics.values() for variant in main.variants):
             if metric.dimension is not None and (message := _conversion(metric) or _bare_percent(platform, metric)):
                 yield Problem(platform.name, metric.name, "constant", message, metric.places["formula"], key="formula")
 

@@ -18,14 +18,17 @@ def replay(platforms: Sequence[Platform]) -> Iterator[Problem]:
     subjects = [
         (platform, metric, key, node)
         for platform in platforms
-        for metric in platform.metrics.values()
+        for main in platform.metrics.values()
+        for metric in main.variants
         for key, node in {"formula": metric.formula, **{limit.key: limit.bound for limit in metric.limits}}.items()
         if any(ref.kind in ("count", "duration", "running_time", "running_fraction") for ref in refs(node))
     ]
-    distinct = {(metric.version, key): (platform, node) for platform, metric, key, node in subjects}
+    distinct = {
+        (metric.version, metric.entry.formula, key): (platform, node) for platform, metric, key, node in subjects
+    }
     values = dict(zip(distinct, imagine(list(distinct.values()), _COLLECTIONS), strict=True))
     for platform, metric, key, node in subjects:
-        base, *others = values[metric.version, key]
+        base, *others = values[metric.version, metric.entry.formula, key]
         *by_share, longer = (_factor(base, other) for other in others)
         subject = "the value" if key == "formula" else f"its {key}"
         findings = (_multiplexing(metric, node, subject, by_share), _interval(metric, key, subject, longer))

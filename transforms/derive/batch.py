@@ -64,13 +64,12 @@ def derive(grids: Iterable[Grid], only: Collection[str] | None = None) -> list[D
 
 def _derive(grid: Grid, only: Collection[str] | None) -> Derived:
     platform = grid.runs[0].platform
-    binder = Binder(platform, grid.layout.series, grid.layout.counted)
-    bindings = {name: binder.bind(metric) for name, metric in platform.metrics.items()}
+    binder = Binder(platform, grid.layout, grid.layout.counted)
+    chosen = {name: binder.choose(metric) for name, metric in platform.metrics.items()}
+    bindings = {name: binding for name, (_, binding) in chosen.items()}
     wanted = {name for name, binding in bindings.items() if not binding.missing and (only is None or name in only)}
     needed = with_context(platform, wanted)
-    work: list[tuple[Computation, Binding]] = [
-        (metric, bindings[name]) for name, metric in platform.metrics.items() if name in needed
-    ]
+    work: list[tuple[Computation, Binding]] = [pair for name, pair in chosen.items() if name in needed]
     work += [
         (check, binder.bind(check))
         for check in platform.checks.values()
@@ -100,7 +99,7 @@ def with_context(platform: Platform, metrics: Collection[str]) -> set[str]:
     needed, before = set(metrics), -1
     while len(needed) > before:
         before = len(needed)
-        needed |= {used for name in needed for used in platform.metrics[name].built_on}
+        needed |= {used for name in needed for one in platform.metrics[name].variants for used in one.built_on}
         needed |= {name for check in platform.checks.values() if needed & set(check.members) for name in check.members}
     return needed
 

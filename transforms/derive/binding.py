@@ -1,7 +1,7 @@
 """Finds the events that a formula names among the events that a dump printed."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,9 +9,9 @@ from itertools import product
 from typing import NamedTuple
 
 from counterhouse.catalog.event_names import CLOCKS, EventName
-from counterhouse.catalog.model import Computation, Event, Platform
+from counterhouse.catalog.model import Computation, Event, Metric, Platform
 from counterhouse.catalog.units import parse_unit
-from counterhouse.transforms.derive.grid import Series
+from counterhouse.transforms.derive.grid import Layout
 
 _BOTH_LEVELS = "u+k"
 _PRINTED_UNITS = {"msec": "ms", "ns": "ns", "joules": "J", "mib": "MiB"}
@@ -42,18 +42,29 @@ class Binding:
 
 
 class Binder:
-    def __init__(self, platform: Platform, series: Sequence[Series], usable: Sequence[bool]) -> None:
+    def __init__(self, platform: Platform, layout: Layout, usable: Sequence[bool]) -> None:
         self.platform = platform
-        self.series = series
+        self.series = series = layout.series
+        self.ratios_only = layout.ratios_only
         self.usable = [index for index, flag in enumerate(usable) if flag]
         self.modes = ["", _BOTH_LEVELS, *sorted({one.name.mode or "" for one in series} - {""}, reverse=True)]
-        # Groups named #1 and #2 only number an event's repeats; they do not say what was counted together.
-        self.group_of = ["" if not one.group or one.group.startswith("#") else one.group for one in series]
-        self.groups: list[str | None] = [*sorted(set(self.group_of)), None]  # None takes them all
         self._matches: dict[EventName, list[int]] = {}
+        # A #1 or #2 only numbers an event's repeats; it does not say what was counted together.
+        self.group_of = [(one.group or "").partition("#")[0] for one in series]
+        # Readings in no group come first, and then the group in which the platform knows the most events.
+        known = Counter(self.group_of[at] for at in set[int]().union(*map(self.find, platform.events.values())))
+        named = sorted(set(self.group_of), key=lambda group: (bool(group), -known[group], group))
+        self.groups: list[str | None] = [*named] if self.ratios_only else [*named, None]  # None takes them all
+
+    def choose(self, metric: Metric) -> tuple[Metric, Binding]:
+        """The first of a metric's formulas that has its events, or else its main one."""
+        bound = [(variant, self.bind(variant)) for variant in metric.variants]
+        return next((pair for pair in bound if not pair[1].missing), bound[0])
 
     def bind(self, computation: Computation) -> Binding:
         """All inputs come from one privilege level, and from one group if any holds them all."""
+        if self.ratios_only and computation.events and not computation.is_ratio_of_counts:
+            return Binding({}, computation.events)
         events = [self.platform.events[name] for name in computation.events]
         best: Binding | None = None
         for mode in self.modes:

@@ -37,6 +37,7 @@ class Layout(NamedTuple):
     scope_kind: ScopeKind
     series: tuple[Series, ...]
     counted: tuple[bool, ...]  # whether each series ever has a value
+    ratios_only: bool
 
 
 class Kernels(NamedTuple):
@@ -145,7 +146,13 @@ def pivot(run: Run, samples: pa.Table, readings: pa.Table) -> Grid:
 
     value = wide(counts.value)
     return Grid(
-        layout=Layout(run.platform.name, run.facts.scope_kind, series, tuple((~np.isnan(value)).any(axis=1).tolist())),
+        layout=Layout(
+            run.platform.name,
+            run.facts.scope_kind,
+            series,
+            tuple((~np.isnan(value)).any(axis=1).tolist()),
+            run.facts.ratios_only,
+        ),
         runs=[run],
         caveats=[caveats],
         samples=samples.select(["sample", "time_s", "kernel", "attributes"]),
@@ -211,7 +218,7 @@ def _in_window(run: Run, samples: pa.Table) -> Mask:
         return np.ones(len(samples), bool)
     time = floats(samples["time_s"])
     middle = time - np.nan_to_num(floats(samples["duration_s"])) / 2
-    end = time[-1] - window.get("skip_last", 0)
+    end = np.fmax.reduce(time) - window.get("skip_last", 0)
     return (middle >= max(window.get("skip_first", 0), end - window.get("last", np.inf))) & (middle <= end)
 
 

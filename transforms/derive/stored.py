@@ -13,7 +13,9 @@ from counterhouse.warehouse.snapshot import Snapshot
 
 
 def load_grids(snapshot: Snapshot, runs: Sequence[Run]) -> Iterator[Grid]:
-    for part, members in groupby(sorted(runs, key=lambda run: run.part), key=lambda run: run.part):
+    for part, members in groupby(
+        sorted((run for run in runs if run.facts.readings), key=lambda run: run.part), key=lambda run: run.part
+    ):
         in_part = {run.run_id: run for run in members}
         samples, readings = (
             _by_run(snapshot.read(table, part=[part], run_id=in_part.keys())) for table in ("samples", "readings")

@@ -101,7 +101,9 @@ class Ingester:
         content = content_of(candidate)
         prints = Fingerprint(content)
         known, grown = (
-            self.ledger.identify(candidate, prints) if content.main and not candidate.fault else (None, False)
+            self.ledger.identify(candidate, prints)
+            if (content.main or content.companions) and not candidate.fault
+            else (None, False)
         )
         if known and not grown:
             self._redeclare(known, candidate)

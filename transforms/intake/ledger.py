@@ -9,8 +9,8 @@ from typing import Literal
 from counterhouse.common.text import digest
 from counterhouse.common.times import parse_time
 from counterhouse.transforms.intake.discovery import Candidate
-from counterhouse.transforms.intake.opening import Content
 from counterhouse.transforms.intake.run_settings import Declared
+from counterhouse.transforms.readers import Content
 from counterhouse.warehouse.schemas import Row
 from counterhouse.warehouse.snapshot import Snapshot
 

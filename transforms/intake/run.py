@@ -50,7 +50,7 @@ class Run:
         if self.settings.platform:
             return GENERIC, "default"
         # A host with GPUs has two platforms: what the dump measured decides which.
-        beside = ("cpu_model",) if self.facts.scope_kind == "gpu" else ("gpu_model", "gpu_arch")
+        beside = ("cpu_model", "instance_type") if self.facts.scope_kind == "gpu" else ("gpu_model", "gpu_arch")
         return match_platform(self.catalog, self.machine | dict.fromkeys(beside), self.facts.events)
 
     @property
@@ -142,6 +142,7 @@ class Run:
             "time_source": time_source,
             "duration_s": self.duration_s,
             "labels": sorted(self.settings.labels.items()),
+            "scores": list(self.facts.scores.items()),
             "specs": [dict(zip(("name", "value", "unit", "source"), spec, strict=True)) for spec in specs],
             "ingested_at": self.ingested_at,
             "facts": self.facts.model_dump_json(),

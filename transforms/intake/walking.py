@@ -10,14 +10,22 @@ from typing import NamedTuple
 from counterhouse.common.errors import Location, UserError
 from counterhouse.transforms.intake.run_settings import RUN_FILES
 from counterhouse.transforms.readers import bundles
+from counterhouse.transforms.readers.base import Bundle
 from counterhouse.warehouse.manifest import FILE_NAME as MANIFEST
 
 
 class Found(NamedTuple):
     path: Path
-    companions: tuple[Path, ...] = ()
-    is_folder: bool = False  # its folder as a whole is the dump
-    part_of: str | None = None  # the format of the dump whose folder it lies in, of which it is then no second one
+    bundle: Bundle | None = None
+    part_of: str | None = None  # it lies in a dump's folder, so it is no dump of this format by itself
+
+    @property
+    def is_folder(self) -> bool:
+        return self.bundle is not None and self.bundle.owns_folder
+
+    @property
+    def companions(self) -> list[Path]:
+        return [self.path.with_name(name) for name in self.bundle.companions] if self.bundle else []
 
 
 def expand(source: str) -> list[tuple[Path, bool]]:
@@ -70,12 +78,11 @@ def walk(root: Path) -> Iterator[Found]:
 
 
 def _bundled(folder: Path, names: list[str], part_of: str | None) -> tuple[dict[str, Found], str | None]:
-    """What each file stands for, and the format of the dump that owns the folder, if one does."""
-    together = bundles(names)
-    owner = next((bundle.format for bundle in together if bundle.owns_folder), part_of)
-    found = {name: Found(folder / name, part_of=owner) for name in sorted(names)}
+    """What each file stands for, and the format that the dump which owns the folder hides, if one does."""
+    together = bundles(folder.name, names)
+    hidden = next((bundle.hides for bundle in together if bundle.owns_folder), part_of)
+    found = {name: Found(folder / name, part_of=hidden) for name in sorted(names)}
     for bundle in together:
-        companions = tuple(folder / name for name in bundle.companions)
-        whole = Found(folder / bundle.main, companions, bundle.owns_folder, None if bundle.owns_folder else owner)
-        found |= dict.fromkeys((bundle.main, *bundle.companions), whole)
-    return found, owner
+        if bundle.owns_folder or bundle.format != hidden:
+            found |= dict.fromkeys((bundle.main, *bundle.companions), Found(folder / bundle.main, bundle))
+    return found, hidden

@@ -1,23 +1,57 @@
-"""One reader per dump format. A file's content decides which one reads it; names only say which files go together."""
+"""One reader per dump format. A lone file's content decides which one reads it; names say which files go together."""
 
 from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import NamedTuple
 
-from counterhouse.transforms.readers import perf_stat, rocprof
-from counterhouse.transforms.readers.base import Bundle, Dump, Reader
+from counterhouse.transforms.readers import aperf, dcperf, perf_stat, rocprof
+from counterhouse.transforms.readers.base import Bundle, Dump, Reader, UnreadableError
+from counterhouse.transforms.readers.content import read_content
 
-READERS: dict[str, Reader] = {"rocprof": rocprof.read, "perf-stat": perf_stat.read}
-_BUNDLERS = (rocprof.bundles,)
+READERS: dict[str, Reader] = {
+    "rocprof": rocprof.read,
+    "perf-stat": perf_stat.read,
+    "dcperf": dcperf.read,
+    "aperf": aperf.read,
+}
+_TOLD_BY_CONTENT = ("rocprof", "perf-stat")
+_BUNDLERS = (rocprof.bundles, dcperf.bundles, aperf.bundles)
 
 # Raise this when a reader learns something new: files that were skipped or refused are then tried again.
 READERS_VERSION = 1
 
 
-def read_dump(content: bytes, companions: Mapping[str, bytes] | None = None, unless: str | None = None) -> Dump | None:
+class Content(NamedTuple):
+    main: bytes | None  # None for a binary file of no known kind
+    companions: dict[str, bytes]
+    format: str | None = None  # where the names of its files have told it
+
+
+def load(path: Path, bundle: Bundle | None = None) -> Content:
+    if bundle:
+        names = dict.fromkeys((bundle.main, *bundle.companions))
+        found = {name: read_content(path.with_name(name), binary=bundle.binary) for name in names}
+        files = {name: data if isinstance(data, bytes) else b"" for name, data in found.items()}
+    elif isinstance(content := read_content(path, is_member=aperf.is_member), dict):
+        files, together = content, aperf.bundles("", content)
+        if files and len(together) != 1:
+            raise UnreadableError(f"this APerf archive has {len(together) or 'no'} PMU data files (perf_stat*.bin)")
+        if not files:
+            return Content(None, {})
+        bundle = together[0]
+    else:
+        return Content(content, {})
+    return Content(files[bundle.main], {name: files[name] for name in bundle.companions}, bundle.format)
+
+
+def read_dump(
+    content: bytes, companions: Mapping[str, bytes] | None = None, format: str | None = None, unless: str | None = None
+) -> Dump | None:
     """None for a file that is no dump, or is of the format `unless`. Raises UnreadableError for an unusable one."""
-    dumps = (reader(content, companions or {}) for name, reader in READERS.items() if name != unless)
-    return next((dump for dump in dumps if dump is not None), None)
+    formats = [format] if format else [name for name in _TOLD_BY_CONTENT if name != unless]
+    return next((dump for name in formats if (dump := READERS[name](content, companions or {}))), None)
 
 
-def bundles(names: Collection[str]) -> list[Bundle]:
+def bundles(folder: str, names: Collection[str]) -> list[Bundle]:
     """Among the files of one folder, those that make one dump together."""
-    return [bundle for bundler in _BUNDLERS for bundle in bundler(names)]
+    return [bundle for bundler in _BUNDLERS for bundle in bundler(folder, names)]

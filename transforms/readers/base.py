@@ -9,6 +9,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from counterhouse.catalog.model import Affects
+from counterhouse.common.text import plural
 
 ScopeKind = Literal["all", "socket", "cpu", "thread", "cgroup", "gpu"]  # a node is a socket; anything finer is a cpu
 
@@ -32,6 +33,7 @@ class Facts(BaseModel):
     scope_kind: ScopeKind = "all"
     sockets: int | None = None  # where the scopes name them
     scaled: bool = True  # whether the tool has already scaled its counts for multiplexing
+    ratios_only: bool = False  # counts ran for unknown times, so only ratios within one group mean anything
     duration_s: float | None = None
     duration_estimate_s: float | None = None  # a last resort, for when run.yaml gives none either
     clock_skew_s: float = 0.0  # how far the time that a sample's counts cover may be from its duration
@@ -44,6 +46,7 @@ class Facts(BaseModel):
     benchmark: str | None = None
     specs: dict[str, str] = {}  # zero where the dump has a place for one, but no figure
     partitioned: bool = False  # the device is a part of the one that the platform's table describes
+    scores: dict[str, float] = {}
     caveats: list[Caveat] = []
 
 
@@ -59,6 +62,14 @@ class Recording:
 class Reject(NamedTuple):
     line: int | None
     reason: str
+
+
+def set_aside(rejects: list[Reject]) -> list[Caveat]:
+    """The warning for a run of which some parts could not be read."""
+    if not rejects:
+        return []
+    message = f"{plural(len(rejects), 'part')} of the dump set aside, the first: {rejects[0].reason}"
+    return [Caveat(rule="unreadable_lines", message=message, affects="nothing")]
 
 
 @dataclass
@@ -81,7 +92,9 @@ class Bundle(NamedTuple):
     format: str
     main: str
     companions: tuple[str, ...]
-    owns_folder: bool  # the folder is the dump, and no other file in it is one of this format
+    owns_folder: bool  # the folder as a whole is the dump
+    hides: str  # the format of which the folder's other files are then not dumps of their own
+    binary: bool = False
 
 
 class Reader(Protocol):

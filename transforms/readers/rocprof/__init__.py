@@ -10,7 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from counterhouse.common.text import plural
-from counterhouse.transforms.readers.base import Bundle, Caveat, Dump, Facts, Recording, Reject, UnreadableError
+from counterhouse.transforms.readers.base import (
+    Bundle,
+    Caveat,
+    Dump,
+    Facts,
+    Recording,
+    Reject,
+    UnreadableError,
+    set_aside,
+)
 from counterhouse.transforms.readers.rocprof import system
 from counterhouse.transforms.readers.rocprof.counter_file import CounterFile, read_counter_file
 from counterhouse.transforms.readers.rocprof.timing import timing_caveats
@@ -22,14 +31,14 @@ _LEVEL_FILE = re.compile(r"(SQC?_\w*LEVEL\w*)\.csv(?:\.gz|\.zst)?")
 _MAIN_FILE = re.compile(r"pmc_perf\.csv(\.gz|\.zst)?")
 
 
-def bundles(names: Collection[str]) -> list[Bundle]:
+def bundles(_folder: str, names: Collection[str]) -> list[Bundle]:
     """The files of one folder that belong together. A workload's other files are its passes and reports."""
     if main := next((name for name in sorted(names) if _MAIN_FILE.fullmatch(name)), None):
         companions = [name for name in sorted(names) if name.startswith("sysinfo.csv") or _LEVEL_FILE.fullmatch(name)]
-        return [Bundle("rocprof", main, tuple(companions), owns_folder=True)]
+        return [Bundle("rocprof", main, tuple(companions), owns_folder=True, hides="rocprof")]
     pairs = ((name, name.replace("counter_collection", "agent_info")) for name in sorted(names))
     return [
-        Bundle("rocprof", name, (agents,), owns_folder=False)
+        Bundle("rocprof", name, (agents,), owns_folder=False, hides="rocprof")
         for name, agents in pairs
         if agents != name and agents in names
     ]
@@ -55,9 +64,7 @@ def read(content: bytes, companions: Mapping[str, bytes]) -> Dump | None:
     facts.events, facts.readings = readings["event"].unique().to_pylist(), len(readings)
     facts.duration_s = float(np.nansum(main.durations)) or None
     facts.caveats += timing_caveats(main)
-    if rejects:
-        message = f"{plural(len(rejects), 'part')} of the dump set aside, the first: {rejects[0].reason}"
-        facts.caveats.append(Caveat(rule="unreadable_lines", message=message, affects="nothing"))
+    facts.caveats += set_aside(rejects)
     samples = main.dispatches.select(SAMPLES.names).cast(SAMPLES)
     return Dump([Recording(facts, samples, readings)], rejects)
 
