@@ -28,7 +28,7 @@ demo: install
 	$(BIN)/counterhouse run examples/fleet $(DEMO)
 	@printf '\nMetrics\n'
 	@$(BIN)/counterhouse query $(DEMO) "SELECT host, benchmark, metric, value, unit, pop, running_pct, verdict \
-		FROM run_metrics WHERE metric IN ('mem_read_bandwidth', 'mem_read_latency') ORDER BY metric, host"
+		FROM run_metrics WHERE metric IN ('ipc', 'mem_read_bandwidth', 'mem_read_latency') AND value > 0 ORDER BY metric, host"
 	@printf '\nFindings\n'
 	@$(BIN)/counterhouse query $(DEMO) "SELECT host, severity, message FROM findings JOIN runs USING (run_id) ORDER BY ALL"
 	@printf '\nAlerts\n'

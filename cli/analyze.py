@@ -74,7 +74,7 @@ def analyze(
     if (style or series) and analysis.runs:
         _write_series(analysis, style, series, Format.csv if output is Format.table else output)
     if output is Format.table and not style:
-        _print_metrics(analysis, rows)
+        _print_metrics(analysis, rows, filtered=kernel is not None)
     severities = {problem.severity for problem in analysis.problems}
     if analysis.runs and not no_checks:
         with progress_bar() as progress:
@@ -124,7 +124,7 @@ def _by_run(analysis: "Analysis", rows: Iterable[Row]) -> dict[int, list[Row]]:
     return grouped
 
 
-def _print_metrics(analysis: "Analysis", rows: list[Row]) -> None:
+def _print_metrics(analysis: "Analysis", rows: list[Row], *, filtered: bool) -> None:
     grouped = _by_run(analysis, rows)
     for number, run in enumerate(analysis.runs, 1):
         length = f"{run.duration_s:.4g} s" if run.duration_s else "no elapsed time"
@@ -132,7 +132,8 @@ def _print_metrics(analysis: "Analysis", rows: list[Row]) -> None:
         prefix = f"Run {number}: " if len(analysis.runs) > 1 else ""
         say(f"{prefix}{run.source} ({', '.join(filter(None, about))})")
         if kernels := analysis.kernel_times(run):
-            write_rows(kernels[:_LISTED_KERNELS], list(kernels[0]), Format.table)
+            columns = ["dispatches", *([] if filtered else ["time_share_pct"]), "kernel"]
+            write_rows(kernels[:_LISTED_KERNELS], columns, Format.table)
             say(f"...and {len(kernels) - _LISTED_KERNELS} more kernels\n" if len(kernels) > _LISTED_KERNELS else "")
         if run.facts.scores:
             write_rows(

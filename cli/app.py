@@ -18,7 +18,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (run.run, analyze.analyze, query.query, lint.lint, alerts.alerts, explain.explain, diff.diff):
-    app.command()(command)
+    # SQL may open with a `--` comment, which must not be taken for an option.
+    app.command(context_settings={"ignore_unknown_options": command is query.query})(command)
 
 
 def _print_version(wanted: bool) -> None:

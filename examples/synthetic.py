@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from synthetic_cpus import AperfRun, ServerDump
 
 CORES = 72
 CORE_HZ = 3.2e9
@@ -132,6 +133,9 @@ def write_example_fleet(root: Path) -> None:
     for number, (benchmark, dump) in enumerate(fleet, 1):
         host = f"grace-{number:02}"
         replace(dump, seed=number).write(root / host, host=host, benchmark=benchmark)
+    for number, (platform, ipc) in enumerate({"milan": 1.1, "genoa": 1.3, "turin": 1.6, "sapphirerapids": 1.0}.items()):
+        ServerDump(platform, ipc=ipc, samples=4, seed=number).write_dcperf(root / f"{platform}-01", f"{platform}-01")
+    AperfRun().write(root / "graviton-01")
     (root / "run.yaml").write_text("started_at: 2026-12-01T02:00:00Z\nlabels: {data: synthetic}\n")
 
 

@@ -18,7 +18,7 @@ def catalog_changes(stored_formulas: list[Row], catalog: Catalog) -> list[Row]:
         (platform, metric, *change)
         for platform, metric in sorted(before.keys() | after.keys())
         if platform in known_platforms and platform in catalog.platforms
-        for change in _changes(before.get((platform, metric)), after.get((platform, metric)))
+        for change in _all_changes(before.get((platform, metric)), after.get((platform, metric)))
     ]
     found = set(changes)
     own = [
@@ -35,6 +35,13 @@ def catalog_changes(stored_formulas: list[Row], catalog: Catalog) -> list[Row]:
         dict(zip(("platform", "metric", "change", "severity", "message"), row, strict=True))
         for row in (*own, *new, *gone)
     ]
+
+
+def _all_changes(before: Row | None, after: Row | None) -> list[tuple[str, str, str]]:
+    found = list(_changes(before, after))
+    if before and after and not found and before["logic_version"] != after["logic_version"]:
+        return [("definition_changed", "warning", "its events, its flags or a metric that it is built on changed")]
+    return found
 
 
 def _changes(before: Row | None, after: Row | None) -> Iterator[tuple[str, str, str]]:

@@ -180,7 +180,7 @@ def _uncounted(grid: Grid) -> Iterator[Probe]:
     def describe(series: int, row: int) -> str:
         if grid.percent[series, row] < 100:
             return "was not counted{extent}: it got no turn on the counters"
-        return "was not counted{extent}" if grid.idle[series, row] else "is not supported there, or was not counted"
+        return "was not counted{extent}" if grid.idle[series, row] else "is not supported, or was not counted{extent}"
 
     yield Probe("not_counted", grid, _flag(blank & ~asleep), describe)
     if grid.layout.scope_kind == "all":

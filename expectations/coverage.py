@@ -52,7 +52,7 @@ class Coverage:
         if self.derived.binder.ratios_only and all(
             self.derived.binder.find(platform.events[name]) for name in metric.events
         ):
-            return "this dump's counters ran for unknown times, so it gives only ratios of events that were counted together"
+            return "its counters ran for unknown times, so the dump gives only ratios of events counted together"
         causes = []
         for name in self.derived.bindings[metric.name].missing:
             event = platform.events[name]

@@ -56,6 +56,7 @@ class _Explainer:
         yield from map(self._input, refs(*metric.refs))
         valid, condition = int(result.samples.valid.sum()), metric.entry.valid_if
         detail = f"of {len(result.samples.valid)} have every input" + (f" and meet {condition}" if condition else "")
+        detail += ", with a plausible value" if metric.entry.discard_implausible else ""
         yield line("samples", "valid", detail, valid)
         for limit, bound in zip(metric.limits, result.runs.bounds, strict=True):
             yield line("limit", limit.rule, " ".join(limit.text.split()), finite(bound[0] / metric.factor), metric.unit)

@@ -12,7 +12,7 @@ from counterhouse.expectations import gx
 from counterhouse.expectations.findings import VERDICTS, Finding, finite
 from counterhouse.expectations.kernels import kernel_rows
 from counterhouse.expectations.verdicts import Trial, Verdict
-from counterhouse.transforms.arrays import coded, nullable, repeated, sum_by
+from counterhouse.transforms.arrays import coded, nullable, ratio, repeated, sum_by
 from counterhouse.transforms.derive.batch import Derived
 from counterhouse.transforms.derive.binding import MODE_NOTES
 from counterhouse.transforms.intake.run import Run
@@ -69,11 +69,16 @@ def summarise(derived: Derived, verdicts: dict[str, Verdict] | None = None) -> I
         value, peak = result.runs.value / metric.factor, result.peak(result.runs) / metric.factor
         verdict = verdicts[name] if verdicts else None
         bad = sum_by(grid.sample_run, verdict.broken.touched_samples(grid), len(grid.runs)) if verdict else value
+        time = np.nan_to_num(grid.duration)
+        covered = ratio(
+            *(sum_by(grid.sample_run, time * rows, len(grid.runs)) for rows in (result.samples.valid, True))
+        )
         mode = MODE_NOTES.get(result.binding.mode, "")
         for at, run in enumerate(grid.runs):
             row = _identity(run.run_id, metric) | statistics.get((at, index), {"samples": 0})
             row |= {"value": finite(value[at]), "peak": finite(peak[at]), "note": mode or None}
             row["running_pct"] = finite(result.runs.operands.percent[at])
+            row["time_covered"] = finite(covered[at])
             row["peak_clock_ghz"] = _peak_clock(run, metric)
             if verdict:
                 row |= {

@@ -14,7 +14,7 @@ DUMP = "1.000000000,50,,cs,1000000000,100.00,,\n"
 
 def test_the_example_fleet_has_its_planted_faults_and_no_others(lab):
     summary = lab.cli("run", FLEET, "--no-prefect", "--fail-on", "error", status=1).out
-    assert "8 added" in summary
+    assert "13 added" in summary
     assert "1 other file" in summary
     assert lab.column("SELECT DISTINCT host || ' ' || rule FROM findings JOIN runs USING (run_id) ORDER BY ALL") == [
         "grace-04 floor",
@@ -27,8 +27,8 @@ def test_the_example_fleet_has_its_planted_faults_and_no_others(lab):
 def test_the_example_fleet_is_what_the_generator_writes(tmp_path):
     write_example_fleet(tmp_path)
     written = [path for path in tmp_path.rglob("*") if path.is_file()]
-    assert len(written) == 17
-    assert all((FLEET / path.relative_to(tmp_path)).read_text() == path.read_text() for path in written)
+    assert len(written) == 32
+    assert all((FLEET / path.relative_to(tmp_path)).read_bytes() == path.read_bytes() for path in written)
 
 
 def test_analyze_prints_metrics_and_then_findings(lab):

@@ -113,6 +113,13 @@ def test_a_pinned_spec_is_blamed(lab):
     assert [(one["cause"], "pinned to 100 GB/s" in one["message"]) for one in standing(lab)] == [("spec", True)]
 
 
+@pytest.mark.parametrize("pin", ["0.546 TB/s", "560 GB/s"])
+def test_a_pin_that_does_not_tighten_the_limit_is_not_blamed(lab, pin):
+    night(lab, 1, [FAST])
+    lab.run("dumps", "--spec", f"mem_bandwidth={pin}")
+    assert [one["cause"] for one in standing(lab)] == ["unknown"]
+
+
 def test_counts_scaled_twice_are_the_collection(lab):
     multiplexed = replace(HEALTHY, fabric_share=0.3338, core_share=1)
     night(lab, 1, [multiplexed] * 3)
@@ -126,3 +133,31 @@ def test_a_lone_host_proves_nothing(lab):
     night(lab, 1, [FAST])
     lab.run("dumps")
     assert [one["cause"] for one in standing(lab)] == ["unknown"]
+
+
+def test_new_evidence_changes_an_alerts_cause_without_resolving_it_or_losing_its_mute(lab):
+    night(lab, 1, [FAST])
+    lab.run("dumps")
+    (alert_id,) = lab.column("SELECT alert_id FROM alerts")
+    lab.cli("alerts", "mute", alert_id, "--until", "7 days", "--reason", "looking")
+    night(lab, 2, {1: HEALTHY, 2: HEALTHY})
+    assert lab.run("dumps")["alerts_resolved"] == 0
+    assert lab.query("SELECT alert_id, cause, state FROM alerts") == [
+        {"alert_id": alert_id, "cause": "host", "state": "muted"}
+    ]
+
+
+def test_hosts_joining_and_leaving_a_shared_fault_resolve_nothing(lab):
+    night(lab, 1, [WRAPPED] * 2)
+    assert lab.run("dumps")["alerts_opened"] == 2
+    for day, dump, alerts in ((2, WRAPPED, 1), (3, HEALTHY, 2)):
+        night(lab, day, {2: dump})
+        summary = lab.run("dumps")
+        assert (summary["alerts_opened"], summary["alerts_resolved"], len(standing(lab))) == (0, 0, alerts)
+
+
+def test_a_spec_change_is_not_blamed_for_a_host_that_was_broken_before(lab):
+    night(lab, 1, [FAST, HEALTHY, HEALTHY])
+    lab.run("dumps")
+    lab.run(*lab.catalog("platforms: {grace: {specs: {mem_bandwidth: 200 GB/s}}}"))
+    assert [one["hosts"] for one in standing(lab) if one["cause"] == "spec"] == [["h1", "h2"]]

@@ -86,6 +86,21 @@ def test_a_broken_collection_is_named(lab, fault, rule):
     )
 
 
+def test_one_timestamp_that_is_a_second_late_taints_the_rates(lab):
+    ingest(lab, GpuWorkload([GEMM] * 3, durations=[GEMM.ns, 10**9, GEMM.ns]))
+    assert (lab.metric("mfma_f16_flops")["verdict"], ("timestamps", None) in lab.findings()) == ("warning", True)
+
+
+def test_a_pin_that_doubles_a_published_peak_is_questioned(lab):
+    ingest(lab, GpuWorkload([GEMM]), "--spec", "mfma_f16_rate=4096 FLOP/cycle")
+    assert (lab.metric("mfma_f16_flops")["verdict"], list(lab.findings())) == ("warning", [("spec_mismatch", None)])
+
+
+def test_a_clock_from_a_small_part_of_the_run_is_not_applied_to_the_whole(lab):
+    ingest(lab, GpuWorkload([replace(GEMM, f16_tflops=1, clock_ghz=1.2), *[replace(GEMM, ns=500_000)] * 20]))
+    assert lab.metric("mfma_f16_flops")["pop_at_achieved_clock"] is None
+
+
 def test_healthy_mixed_kernels_have_no_finding(lab):
     ingest(lab, GpuWorkload(MIXED))
     assert lab.findings() == {}

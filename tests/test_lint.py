@@ -35,6 +35,8 @@ def test_dividing_by_running_time_is_found_with_its_factor_and_line(lab):
             "multiplexing",
             "own share",
         ),
+        ("formula: reads / running_time(reads) if ipc > 1e6 else null, unit: 1/s", "multiplexing", "3x too high"),
+        ("formula: 100 - l2_misses / l2_accesses, unit: percent", "constant", '"100 %"'),
         ("formula: read_data, unit: GB", "interval", "5x too high"),
         ("formula: 'outstanding / reads / ticks * \"1 s\"', unit: ns", "interval", "5x too low"),
         ("formula: read_data / duration, unit: GB/s, peak: 'read_data / \"1 s\"'", "interval", "its peak"),

@@ -1,6 +1,7 @@
 """Published dumps and other tools' results, read in place. These tests skip where the samples are absent."""
 
 import csv
+import json
 
 from pytest import approx
 
@@ -114,3 +115,37 @@ def test_broken_gpu_workloads_get_their_causes(lab, samples):
     assert lab.metric("mem_read_bandwidth", "platform = 'mi100'")["bad_samples"] == 28
     assert lab.metric("mfma_f16_flops", "platform = 'mi350x'")["peak"] == approx(4096 * 128 * 2.2)
     assert "twice the datasheet" in lab.cli("lint", "--catalog", samples / "catalogs/mfma-bug", status=1).out
+
+
+def test_aperf_runs_match_aperfs_own_report(lab, samples):
+    lab.run(samples / "aperf", "--fail-on", "error")
+    rows = lab.query("""
+        SELECT parse_filename(source) AS archive, unnest(aliases) AS alias, scope, list(value ORDER BY sample) AS series
+        FROM metrics JOIN runs USING (run_id) JOIN formulas USING (platform, metric) GROUP BY source, aliases, scope""")
+    ours = {(row["archive"], row["alias"], row["scope"]): row["series"] for row in rows}
+    compared = 0
+    for run, report in json.loads((samples / "aperf/test_report_perf_stat_expected.json").read_text())["runs"].items():
+        for name, metric in report["metrics"].items():
+            for series in (one for one in metric["series"] if one["series_name"] != "Aggregate"):
+                assert ours[f"{run}.tar.gz", name, series["series_name"]] == approx(series["values"], abs=0.0101), (
+                    run,
+                    name,
+                )
+                compared += len(series["values"])
+    assert compared == 2 * 14 * 16 * 6
+    assert lab.column("SELECT count(*) FROM findings WHERE rule = 'dead_counter' AND event LIKE '%L3%'") == [3]
+
+
+def test_the_dcperf_style_agrees_with_dcperf_but_for_its_truncated_percent(lab, samples):
+    for path in sorted(samples.glob("fleet-dcperf-output/*-summary.csv")):
+        host = path.name.removesuffix("-summary.csv")
+        out = lab.cli("analyze", samples / "fleet" / host, "--style", "dcperf", "--no-checks").out
+        ours = {row["metric"]: row for row in csv.DictReader(out.splitlines())}
+        for theirs in table(path, ","):
+            off = theirs["metric"].startswith("SCF") and host not in ("grace-01", "grace-04")
+            factor = (33 / 33.385 if "Latency" in theirs["metric"] else 33.385 / 33) if off else 1
+            for key in ("mean", "min", "p95", "max"):
+                assert float(ours[theirs["metric"]][key]) == approx(float(theirs[key]) * factor, rel=1e-5), (
+                    host,
+                    theirs["metric"],
+                )

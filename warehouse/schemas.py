@@ -113,6 +113,7 @@ TABLES = {
         verdict=TEXT,
         formula_version=TEXT,
         note=TEXT,
+        time_covered=NUMBER,  # the share of the run's time in the samples that have a value
         peak_clock_ghz=NUMBER,  # the clock that the peak is in proportion to, if any
         doubts=pa.list_(TEXT),  # the rules about counters and runs that touch it
         good_version=TEXT,  # for an error, the last version and value with which the run had none
@@ -155,6 +156,7 @@ TABLES = {
     "specs": _schema(platform=TEXT, name=TEXT, value=NUMBER, unit=TEXT, source=TEXT),
     "alerts": _schema(
         alert_id=TEXT,
+        cause_key=TEXT,
         cause=TEXT,
         metric=TEXT,
         also_affects=pa.list_(TEXT),

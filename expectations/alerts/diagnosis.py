@@ -1,13 +1,14 @@
 """Gives each standing error a root cause, using the catalog's history and the rest of the fleet as evidence."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import isclose
 from typing import NamedTuple
 
-from counterhouse.catalog.formula import refs
+from counterhouse.catalog.formula import Ref, refs
 from counterhouse.catalog.model import Catalog, Limit, Platform, Problem, is_shipped
+from counterhouse.catalog.units import parse_quantity
 from counterhouse.common.text import digest, plural
 from counterhouse.expectations.alerts.evidence import Evidence, Standing
 from counterhouse.expectations.factors import RUNNING, telling_factor
@@ -25,7 +26,7 @@ class Cause(NamedTuple):
     subject: str  # a metric, check, spec, host or event
 
     @property
-    def alert_id(self) -> str:
+    def key(self) -> str:
         return digest(self)[:8]
 
 
@@ -158,6 +159,8 @@ class _Diagnostician:
 
     def _blame_change(self, home: str, subject: str, failures: list[Standing]) -> list[Standing]:
         """If stored runs were fine until the catalog changed, the change is at fault. Returns what is left."""
+        failed_before = [failure for failure in failures if failure.good_version == ""]
+        since = [failure for failure in failures if failure.good_version != ""]
         for failure in failures:
             now, before = (
                 self.evidence.formulas.get((failure.platform, failure.metric, version or ""))
@@ -170,15 +173,15 @@ class _Diagnostician:
             if changed and now["logic_version"] == before["logic_version"]:
                 old, new = dict(before["specs"])[changed[0]], dict(now["specs"])[changed[0]]
                 reason = f"Since spec.{changed[0]} changed from {old} to {new}, {was_fine}"
-                self._add(self._open(Cause("spec", failure.platform, changed[0]), reason, failure.metric), *failures)
-                return []
+                self._add(self._open(Cause("spec", failure.platform, changed[0]), reason, failure.metric), *since)
+                return failed_before
             if failure.value and not isclose(failure.value, failure.good_value or 0, rel_tol=1e-9):
                 edit = (
                     f" from `{before['formula']}` to `{now['formula']}`" if before["formula"] != now["formula"] else ""
                 )
                 reason = f"Since the formula of {failure.metric} changed{edit}, {was_fine}"
-                self._add(self._open(Cause("formula", home, failure.metric), reason, failure.metric), *failures)
-                return []
+                self._add(self._open(Cause("formula", home, failure.metric), reason, failure.metric), *since)
+                return failed_before
         return failures
 
     def _blame_pinned_specs(self, failures: list[Standing]) -> Iterator[Standing]:
@@ -196,9 +199,13 @@ class _Diagnostician:
             return None
         text = f"{own['value']:g} {own['unit']}".strip()
         how = f"reported as {text} by the dump" if own["source"] == "dump" else f"pinned to {text} by {own['source']}"
-        return (
-            None if text == str(listed) else f"spec.{name} is {how}" + (f"; the table has {listed}" if listed else "")
-        )
+        if listed:
+            lower = parse_quantity(text).base < listed.base
+            sides = {one.side for one in self._broken_limits(failure) if Ref("spec", name) in refs(one.bound)}
+            eases_it = sides == {"floor" if lower else "ceiling"}
+            if eases_it or isclose(parse_quantity(text).base, listed.base):
+                return None
+        return f"spec.{name} is {how}" + (f"; the table has {listed}" if listed else "")
 
     def _blame_by_fleet(self, home: str, subject: str, failures: list[Standing]) -> None:
         if not failures:
@@ -217,6 +224,8 @@ class _Diagnostician:
         specs = self._specs_behind(first)
         one_model = len(models) == 1 and bool(others) and not models & {(one.platform, one.model) for one in others}
         hosts = plural(len(failing), "host")
+        by_benchmark = Counter(benchmark for benchmark, _ in {(one.benchmark, one.machine) for one in failures})
+        agree = max(by_benchmark.values()) > 1  # two hosts fail on one benchmark
         if RUNNING in factor:
             reason = (
                 f"{subject} is wrong by the running share: counts were scaled twice or never; see `scaled` in run.yaml"
@@ -235,7 +244,7 @@ class _Diagnostician:
             for failure in failures:
                 reason = f"{failure.host} fails where {plural(len(peers), 'peer')} with the same formula pass"
                 self._add(self._open(Cause("host", failure.platform, failure.machine), reason, failure.metric), failure)
-        elif len(failing) > 1 and len(failing) >= 4 * len(peers):
+        elif len(failing) > 1 and len(failing) >= 4 * len(peers) and (agree or not others):
             share = f"{len(failing)} of {len(failing) + len(peers)} hosts" if peers else f"every one of the {hosts}"
             reason = f"{subject} is wrong on {share} that ran the benchmark"
             self._add(self._open(Cause("formula", home, subject), reason, first.metric), *failures)

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from counterhouse.common.errors import UserError, unknown
 from counterhouse.common.text import plural, shown
-from counterhouse.expectations.alerts.diagnosis import Diagnosis, factor_of
+from counterhouse.expectations.alerts.diagnosis import Cause, Diagnosis, factor_of
 from counterhouse.warehouse.schemas import Row, table_of
 from counterhouse.warehouse.transaction import Transaction
 
@@ -19,10 +19,16 @@ def update_alerts(
 ) -> list[Row]:
     """Stages the alerts and the notices that follow. `has_news` is false on a night when no run was judged."""
     alerts = {row["alert_id"]: row for row in transaction.read("alerts").to_pylist()}
-    current = {diagnosis.cause.alert_id: _alert(diagnosis) for diagnosis in diagnoses}
     links = {(row["run_id"], row["metric"]): row["alert_id"] for row in transaction.read("attributions").to_pylist()}
     hidden = _hidden(diagnoses, links, alerts)
-    current = {links[key]: {} for key in hidden} | current
+    ids, earlier = _match(diagnoses, {key: links[key] for key in links.keys() - hidden}, alerts)
+    current: dict[str, Row] = {links[key]: {} for key in hidden}
+    current |= {ids[found.cause]: _alert(found) | {"alert_id": ids[found.cause]} for found in diagnoses}
+    # The errors of an alert that was merged or split are still there, and have been told of.
+    moved_from = set[str]().union(*earlier.values())
+    told = {
+        ids[cause] for cause, before in earlier.items() if any(alerts[one]["cause"] == cause.kind for one in before)
+    }
     notices = []
     for alert_id in dict.fromkeys([*alerts, *current]):
         before = alerts.get(alert_id, {"resolved_at": now, "muted_until": None, "mute_reason": None})
@@ -37,13 +43,19 @@ def update_alerts(
         mute_ended = alert["muted_until"] is not None and alert["muted_until"] <= now
         if mute_ended:
             alert |= {"muted_until": None, "mute_reason": None}
-        if alert["muted_until"] is None and (is_open != was_open or (is_open and mute_ended)):
+        newly_blamed = not was_open or alert["cause"] != before["cause"]
+        is_news = (
+            (newly_blamed and alert_id not in told) or mute_ended
+            if is_open
+            else was_open and alert_id not in moved_from
+        )
+        if alert["muted_until"] is None and is_news:
             notices.append(_notice(alert, "opened" if is_open else "resolved", shown(transaction.root)))
         alerts[alert_id] = alert
     transaction.overwrite("alerts", table_of("alerts", list(alerts.values())))
     transaction.replace("outbox", "notice_id", (), table_of("outbox", notices))
     # A link outlives its alert, so that old findings still point to it.
-    blamed = {(one.run_id, one.metric): found.cause.alert_id for found in diagnoses for one in found.failures}
+    blamed = {(one.run_id, one.metric): ids[found.cause] for found in diagnoses for one in found.failures}
     links |= {key: alert_id for key, alert_id in blamed.items() if key not in hidden}
     rows = [{"run_id": run_id, "metric": metric, "alert_id": alert_id} for (run_id, metric), alert_id in links.items()]
     transaction.overwrite("attributions", table_of("attributions", rows))
@@ -76,7 +88,7 @@ def _alert(diagnosis: Diagnosis) -> Row:
     if diagnosis.also:
         sentences.append(f"It also affects {', '.join(sorted(diagnosis.also))}")
     return {
-        "alert_id": diagnosis.cause.alert_id,
+        "cause_key": diagnosis.cause.key,
         "cause": diagnosis.cause.kind,
         "metric": diagnosis.metric,
         "also_affects": sorted(diagnosis.also),
@@ -111,6 +123,28 @@ def _notice(alert: Row, kind: str, warehouse: str) -> Row:
         "delivered_to": [],
         "last_error": None,
     }
+
+
+def _match(
+    diagnoses: Sequence[Diagnosis], links: dict[tuple[str, str], str], alerts: dict[str, Row]
+) -> tuple[dict[Cause, str], dict[Cause, set[str]]]:
+    """Each diagnosis's alert, and the open alerts that its errors had until now.
+
+    New evidence can change the diagnosis of errors that still stand. Their alert then keeps its id and its mute.
+    """
+    standing = {alert_id for alert_id, alert in alerts.items() if alert["resolved_at"] is None}
+    earlier = {
+        found.cause: {links.get((one.run_id, one.metric), "") for one in found.failures} & standing
+        for found in diagnoses
+    }
+    by_key = {
+        alert["cause_key"]: alert_id for alert_id, alert in sorted(alerts.items(), key=lambda item: item[0] in standing)
+    }
+    ids = {cause: by_key[cause.key] for cause in earlier if by_key.get(cause.key) in standing}
+    for cause in [cause for cause in earlier if cause not in ids]:
+        free = [one for one in (*sorted(earlier[cause]), by_key.get(cause.key)) if one and one not in ids.values()]
+        ids[cause] = free[0] if free else cause.key if cause.key not in alerts else uuid.uuid4().hex[:8]
+    return ids, earlier
 
 
 def _hidden(

@@ -47,7 +47,7 @@ def _bare_percent(platform: Platform, metric: Metric) -> str | None:
                 one for one in operands if isinstance(one, Inlined) and platform.metrics[one.metric].factor == 0.01
             ]
             numbers = [one for one in operands if isinstance(one, Number) and one.quantity is None and one.value > 1]
-            if shares and numbers:
+            if numbers and (shares or (metric.factor == 0.01 and numbers[0].value == 100)):
                 number = numbers[0].value
-                return f'beside {shares[0].metric}, a bare {number:g} is {100 * number:g}%; write "{number:g} %"'
+                return f'beside a share, a bare {number:g} is {100 * number:g}%; write "{number:g} %"'
     return None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from counterhouse.catalog.formula import Node, refs
+from counterhouse.catalog.formula import Node, Op, refs
 from counterhouse.catalog.model import Metric, Platform, Problem
 from counterhouse.expectations.lint.imagined import Collection, imagine
 from counterhouse.transforms.arrays import Floats, ratio
@@ -26,14 +26,27 @@ def replay(platforms: Sequence[Platform]) -> Iterator[Problem]:
     distinct = {
         (metric.version, metric.entry.formula, key): (platform, node) for platform, metric, key, node in subjects
     }
-    values = dict(zip(distinct, imagine(list(distinct.values()), _COLLECTIONS), strict=True))
+    paths = [(name, platform, path) for name, (platform, node) in distinct.items() for path in (node, *_branches(node))]
+    changes: dict[tuple[str, str, str], list[float]] = {}
+    for (name, _, _), (base, *others) in zip(paths, imagine([path[1:] for path in paths], _COLLECTIONS), strict=True):
+        factors = [_factor(base, other) for other in others]
+        changes[name] = [new if old == 1 else old for old, new in zip(changes.get(name, factors), factors, strict=True)]
     for platform, metric, key, node in subjects:
-        base, *others = values[metric.version, metric.entry.formula, key]
-        *by_share, longer = (_factor(base, other) for other in others)
+        *by_share, longer = changes[metric.version, metric.entry.formula, key]
         subject = "the value" if key == "formula" else f"its {key}"
         findings = (_multiplexing(metric, node, subject, by_share), _interval(metric, key, subject, longer))
         for rule, message, severity in filter(None, findings):
             yield Problem(platform.name, metric.name, rule, message, metric.places[key], severity, key=key)
+
+
+def _branches(node: Node) -> Iterator[Node]:
+    """The formula with one choice forced, for each branch that reads a count: the imagined workload may not take it."""
+    if isinstance(node, Op):
+        choices = node.args[1:] if node.op == "if" else node.args if node.op in ("min", "max") else ()
+        for choice in (one for one in choices if any(ref.kind == "count" for ref in refs(one))):
+            yield from (choice, *_branches(choice))
+        for index, argument in enumerate(() if choices else node.args):
+            yield from (Op(node.op, (*node.args[:index], one, *node.args[index + 1 :])) for one in _branches(argument))
 
 
 def _factor(base: Floats, other: Floats) -> float:

@@ -3,7 +3,8 @@ SELECT
     sample,
     trim(event) AS event,
     CASE WHEN count(*) OVER passes > 1 THEN '#' || row_number() OVER passes END AS repeat,
-    CASE WHEN count(value) = count(*) THEN sum(value) END AS value
+    -- A _sum or a single channel has no instances, so a second row of it is a repeat.
+    CASE WHEN count(value) < count(*) THEN NULL WHEN event SIMILAR TO '.*(_sum|\])' THEN avg(value) ELSE sum(value) END AS value
 FROM rows
 GROUP BY sample, event, start
 WINDOW passes AS (PARTITION BY sample, event ORDER BY start ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)

@@ -27,4 +27,7 @@ SELECT
     results.note -- Why there is no value, the rules behind the verdict, or that only user space was counted.
 FROM stored.run_metrics AS results
 JOIN stored.runs AS runs USING (run_id)
-LEFT JOIN (FROM stored.run_metrics WHERE metric = 'achieved_clock' AND verdict <> 'error') AS clock USING (run_id)
+LEFT JOIN (
+    -- A clock from a small part of the run says little of the rest.
+    FROM stored.run_metrics WHERE metric = 'achieved_clock' AND verdict <> 'error' AND time_covered >= 0.5
+) AS clock USING (run_id)

@@ -1,6 +1,5 @@
 """Opens one file, and turns every way in which that can fail into a reason."""
 
-
 from counterhouse.transforms.intake.discovery import Candidate
 from counterhouse.transforms.readers import READERS, Content, load, read_dump
 from counterhouse.transforms.readers.base import Dump, UnreadableError

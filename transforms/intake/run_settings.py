@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from counterhouse.catalog.formula import Ref, refs
 from counterhouse.catalog.model import Catalog
 from counterhouse.catalog.schema import QuantityText
 from counterhouse.catalog.units import describe, parse_quantity, parse_seconds
@@ -119,6 +120,9 @@ def check_layer(layer: Layer, catalog: Catalog, where: Location) -> None:
         if not dimensions:
             names = {name for platform in catalog.platforms.values() for name in platform.specs}
             raise UserError(unknown("spec", name, names), at)
+        peaks = (metric.peak for platform in catalog.platforms.values() for metric in platform.metrics.values())
+        if parse_quantity(text).number <= 0 and Ref("spec", name) in refs(*peaks):
+            raise UserError(f"spec {name} must be more than zero", at)
         if parse_quantity(text).unit.dimension not in dimensions:
             raise UserError(f"spec {name} must be in a unit like {describe(dimensions[0])}, not '{text}'", at)
 

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from math import isclose
 
+from counterhouse.catalog.formula import Ref, refs
 from counterhouse.catalog.model import Platform
-from counterhouse.catalog.units import Quantity, describe, parse_quantity
+from counterhouse.catalog.units import Quantity, describe, parse_quantity, parse_unit
 from counterhouse.transforms.intake.run_settings import Declared
 from counterhouse.transforms.readers.base import Caveat, Facts
 
 OwnSpecs = dict[str, tuple[Quantity, str]]  # each with its origin
 AT_ODDS = 0.01
+OVERCLOCK = 1.15
 
 
 def own_specs(facts: Facts, declared: Declared, platform: Platform) -> OwnSpecs:
@@ -38,15 +40,32 @@ def spec_caveats(facts: Facts, own: OwnSpecs, platform: Platform) -> Iterator[Ca
             for name in blank
         )
         yield Caveat(rule="missing_spec", message=f"the dump reports {'; and '.join(outcomes)}", affects="nothing")
-    if at_odds := [
-        name for name, spec in own.items() if spec[1] == "dump" and _is_at_odds(spec[0], table[name].quantity, facts)
-    ]:
-        pairs = ", ".join(f"{name} is {own[name][0]} and not {table[name].quantity}" for name in at_odds)
-        message = f"the dump is at odds with the table of {platform.name}, and its own figures are used: {pairs}"
+    reported = [
+        name
+        for name, (quantity, origin) in own.items()
+        if origin == "dump" and _is_at_odds(quantity, table[name].quantity, facts)
+    ]
+    if at_odds := [*reported, *_pinned_past_datasheet(own, platform)]:
+        pairs = ", ".join(
+            f"{name} is {own[name][0]} ({own[name][1]}) and not {table[name].quantity}" for name in at_odds
+        )
+        message = f"this run's own figures are used, but are at odds with the table of {platform.name}: {pairs}"
         yield Caveat(rule="spec_mismatch", message=message, affects="nothing", specs=tuple(at_odds))
+
+
+def _pinned_past_datasheet(own: OwnSpecs, platform: Platform) -> list[str]:
+    """A peak that is too high hides itself: percent of peak just looks low."""
+    peaks = [platform.metrics[name].peak for name in platform.datasheet if name in platform.metrics]
+    return [
+        name
+        for name, (quantity, origin) in own.items()
+        if origin != "dump" and Ref("spec", name) in refs(*peaks)
+        if (listed := platform.specs[name].quantity) and quantity.base > OVERCLOCK * listed.base
+    ]
 
 
 def _is_at_odds(reported: Quantity, listed: Quantity | None, facts: Facts) -> bool:
     if listed is None or isclose(reported.base, listed.base, rel_tol=AT_ODDS):
         return False
-    return not (facts.partitioned and reported.base < listed.base)
+    is_clock = listed.unit.dimension == parse_unit("Hz").dimension  # a partition has less of all but that
+    return is_clock or not (facts.partitioned and reported.base < listed.base)

@@ -110,7 +110,7 @@ def _describe(facts: Facts, documents: dict[str, dict[str, Any]]) -> None:
         documents.items(), key=lambda item: (_number(item[1].get("timestamp")) or 0, len(item[0]), item[0])
     )
     results = [(found, document) for name, document in ordered if (found := _RESULT.fullmatch(name)) and document]
-    specs = next((document for name, document in reversed(ordered) if _SPECS.fullmatch(name)), {})
+    specs: dict[str, Any] = next((document for name, document in reversed(ordered) if _SPECS.fullmatch(name)), {})
     result = results[-1][1] if results else {}
     machines, topology = result.get("machines"), _mapping(specs.get("cpu_topology"))
     machine = _mapping(machines[0] if isinstance(machines, list) and machines else None)

@@ -1,4 +1,4 @@
-"""Reads an APerf run, from its folder or its archive: the PMU records, their configuration, and the system's description.
+"""Reads an APerf run, from its folder or its archive: the PMU records, their configuration, and the host.
 
 Counts are unscaled, and in a group for each of APerf's metrics. Releases do not record how long a group ran, so only
 ratios within a group mean anything. The newer format has enabled and running times, and gives rates too.

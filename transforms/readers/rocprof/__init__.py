@@ -9,10 +9,8 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pyarrow as pa
 
-from counterhouse.common.text import plural
 from counterhouse.transforms.readers.base import (
     Bundle,
-    Caveat,
     Dump,
     Facts,
     Recording,

@@ -40,6 +40,8 @@ class Columns:
 
 def read_columns(content: bytes) -> Columns | None:
     """None unless the header is that of a counter file."""
+    if content.startswith(b"sep="):  # a spreadsheet's hint; its newline stays, so that lines keep their numbers
+        content = content[content.find(b"\n") :]
     first_line = content[: 1 << 20].lstrip(b"\n").partition(b"\n")[0].decode(errors="replace")
     if not re.search("(?i)kernel_?name", first_line):
         return None
@@ -54,6 +56,10 @@ def read_columns(content: bytes) -> Columns | None:
         return None
     numeric = [roles["value"]] if is_long else counters
     table, rejects = _parse(content, separator, header, numeric, list(roles.values()))
+    is_dispatch = pc.match_substring_regex(table[str(roles["dispatch"])], r"^\s*\d+(\.0*)?\s*$")
+    for text in table[str(roles["dispatch"])].filter(pc.invert(is_dispatch)).to_pylist()[:100]:
+        rejects.append(Reject(None, f"a row has {text[:40]!r} for its dispatch, which is not a number"))
+    table = table.filter(is_dispatch)
     about = {role: table[str(index)] for role, index in roles.items()}
     return Columns(about, [] if is_long else [(header[index], table[str(index)]) for index in counters], rejects)
 

@@ -37,7 +37,7 @@ def read_counter_file(content: bytes, group: str | None = None) -> CounterFile |
     about, size = columns.about, len(columns.about["kernel"])
     if not size:
         return CounterFile(pa.table({"kernel": about["kernel"]}), READINGS.empty_table(), columns.rejects)
-    keys = [about[role] for role in ("process", "gpu", "dispatch") if role in about]
+    keys = [about[role] for role in ("process", "gpu", "dispatch", "kernel") if role in about]
     sample = np.arange(size) if columns.counters else factorize_together(*keys)[0]
     text = {
         role: about.get(role, pa.nulls(size, pa.string()))

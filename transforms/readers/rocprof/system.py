@@ -68,6 +68,8 @@ def describe(facts: Facts, name: str, content: bytes, gpus: list[str | None]) ->
         figures["mem_bandwidth"] = (
             _figure(row.get("max_mclk", "")) / 1000 * _HBM_CHANNEL_BYTES * _figure(row["num_hbm_channels"])
         )
+    if 0 < figures.get("max_clock", 0) < 50:  # 2.100, with a thousands point
+        figures["max_clock"] = 0
     if facts.machine.get("compute_partition") == "CPX":  # one die each, though version 3.0 reports two
         figures["xcds"] = 1
     facts.specs = {spec: f"{figure:.12g} {_SPECS[spec][0]}".strip() for spec, figure in figures.items()}
@@ -91,7 +93,7 @@ def _first(row: dict[str, str], names: tuple[str, ...] | list[str]) -> str | Non
 
 def _figure(text: str) -> float:
     """Zero for a blank or unusable one, which the run then reports."""
-    return float(text.replace(",", ".")) if re.fullmatch(r"\d{1,12}(\.\d+|,\d\d?)?", text) else 0.0
+    return float(text.replace(",", ".")) if re.fullmatch(r"\d{1,12}(\.\d+|,\d\d?)?([eE]\+?\d{1,2})?", text) else 0.0
 
 
 def _time(text: str) -> datetime | None:

@@ -11,6 +11,7 @@ from counterhouse.transforms.readers.rocprof.counter_file import CounterFile
 _FEWEST_DISPATCHES = 6
 _ERRATIC = 0.15  # mean deviation of log(cycles / duration), beyond which the two hardly belong together
 _BETTER_BY = 3
+_SLOWEST_HZ = 50e6  # under the idle clock of any of these GPUs
 
 
 def timing_caveats(file: CounterFile) -> list[Caveat]:
@@ -28,12 +29,20 @@ def timing_caveats(file: CounterFile) -> list[Caveat]:
             f"{zero:,} of {len(durations):,} dispatches have a zero or negative duration, and are left out of rates"
         )
         found.append(Caveat(rule="zero_duration", message=message, affects="rates"))
-    if neighbour := _slipped_to(_busy_cycles(file), durations):
+    cycles = _busy_cycles(file)
+    too_long = cycles / durations < _SLOWEST_HZ
+    if neighbour := _slipped_to(cycles, durations):
         message = (
             f"the timestamps are shifted by one row: each dispatch's cycles fit the duration in the {neighbour} row, "
             "and not its own. Every rate is wrong, though the mean may look fine"
         )
         found.append(Caveat(rule="timestamps", message=message, affects="rates", severity="error"))
+    elif durations[too_long].sum() > 0.01 * np.nansum(durations):
+        message = (
+            f"in {too_long.sum():,} of {len(durations):,} dispatches, the timestamps span far more time than the "
+            "cycles could fill at any clock, so rates are too low"
+        )
+        found.append(Caveat(rule="timestamps", message=message, affects="rates"))
     return found
 
 
