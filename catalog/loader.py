@@ -10,9 +10,10 @@ from typing import Any
 
 from counterhouse.catalog.event_names import parse_event
 from counterhouse.catalog.formula import RESERVED
-from counterhouse.catalog.model import GENERIC, SHIPPED, Catalog, Event, Platform, Spec, UserView
+from counterhouse.catalog.model import GENERIC, SHIPPED, Catalog, Event, Platform, Spec, UserView, is_shipped
 from counterhouse.catalog.resolver import Resolver
 from counterhouse.catalog.schema import CatalogFile, EventEntry, PlatformEntry, SpecEntry
+from counterhouse.catalog.topology import Topology
 from counterhouse.catalog.units import parse_count_unit, parse_quantity, parse_unit
 from counterhouse.common.documents import load_yaml, locate, overlay, validate
 from counterhouse.common.errors import Location, UserError, unknown
@@ -80,7 +81,9 @@ class _Layers:
                 self.declared.setdefault(str(name), name.where)
                 self.by_platform[name].append(_spelled_out(body or {}))
         for metric_set, body in zip(parsed.metric_sets or (), document.get("metric_sets") or (), strict=True):
-            layer = _spelled_out({key: body[key] for key in body if key in ("events", "metrics", "checks")})
+            layer = _spelled_out(
+                {key: body[key] for key in body if key in ("events", "metrics", "checks", "orderings")}
+            )
             for entry in layer.get("metrics", {}).values():
                 if isinstance(entry, dict) and "formula" in entry:
                     entry.setdefault("units", metric_set.units)
@@ -117,7 +120,8 @@ class _Layers:
 
 def _spelled_out(layer: Document) -> Document:
     # A heading with nothing under it removes nothing.
-    layer = {key: value for key, value in layer.items() if value is not None or key not in (*_SHORT_FORMS, "checks")}
+    headings = (*_SHORT_FORMS, "checks", "orderings")
+    layer = {key: value for key, value in layer.items() if value is not None or key not in headings}
     for section, main_key in _SHORT_FORMS.items():
         entries = layer.get(section)
         if not isinstance(entries, dict):
@@ -142,6 +146,10 @@ def _platform(name: str, layers: _Layers) -> Platform:
             if not key.isidentifier() or keyword.iskeyword(key) or (section != "specs" and key in RESERVED):
                 cause = f"'{key}' cannot be a name: use letters, digits and _, and no word of the formula language"
                 raise UserError(cause, locate(document, section, key))
+    for key, ordering in entry.orderings.items():
+        where = locate(document, "orderings", key, "metric")
+        if ordering.metric not in entry.metrics and not is_shipped(where):
+            raise UserError(f"{key}: {unknown('metric', ordering.metric, entry.metrics)}", where)
     platform = Platform(
         name=name,
         lineage=lineage,
@@ -150,6 +158,8 @@ def _platform(name: str, layers: _Layers) -> Platform:
         specs={key: _spec(spec, locate(document, "specs", key)) for key, spec in entry.specs.items()},
         datasheet={key: _spec(spec, locate(document, "datasheet", key)) for key, spec in entry.datasheet.items()},
         events={key: _event(key, event, entry.event_codes) for key, event in entry.events.items()},
+        orderings=entry.orderings,
+        topology=Topology.of(entry.topology, document) if entry.topology else None,
     )
     Resolver(platform, entry, document).resolve_all()
     return platform

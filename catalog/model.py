@@ -8,7 +8,8 @@ from typing import Literal
 from counterhouse.catalog import formula
 from counterhouse.catalog.event_names import EventName
 from counterhouse.catalog.formula import Node, Ref
-from counterhouse.catalog.schema import Match, MetricEntry
+from counterhouse.catalog.schema import Match, MetricEntry, Ordering
+from counterhouse.catalog.topology import Topology
 from counterhouse.catalog.units import Dimension, Quantity, Unit
 from counterhouse.common.errors import Location, UserError, unknown
 
@@ -165,6 +166,8 @@ class Platform:
     metrics: dict[str, Metric] = field(default_factory=dict)  # each after those it is built on
     checks: dict[str, Check] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    orderings: dict[str, Ordering] = field(default_factory=dict)
+    topology: Topology | None = None
 
 
 @dataclass(frozen=True)

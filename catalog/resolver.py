@@ -9,7 +9,7 @@ from typing import Any
 from counterhouse.catalog import formula
 from counterhouse.catalog.dimensions import dimension_of
 from counterhouse.catalog.formula import EVENT_KINDS, FormulaError, Inlined, Node, Number, Op, Ref
-from counterhouse.catalog.model import Check, Limit, Metric, Platform, Problem, Side
+from counterhouse.catalog.model import Check, Limit, Metric, Platform, Problem, Side, is_shipped
 from counterhouse.catalog.schema import MetricEntry, PlatformEntry
 from counterhouse.catalog.units import PLAIN, TIME, Dimension, Quantity, Unit, describe, parse_unit
 from counterhouse.common.documents import Key, locate
@@ -166,7 +166,12 @@ class Resolver:
         return tree
 
     def _names_metric(self, ref: Ref) -> bool:
-        return ref.kind == "name" and ref.name not in self.platform.events and ref.name in self.entry.metrics
+        if ref.kind != "name" or ref.name not in self.entry.metrics:
+            return False
+        # An event beats a metric of its name, but a user's event does not change what a shipped formula means.
+        return ref.name not in self.platform.events or any(
+            is_shipped(locate(self.document, "metrics", name, "formula")) for name in self.under_way[-1:]
+        )
 
     def _bind(self, node: Node) -> Node:
         if isinstance(node, Op):

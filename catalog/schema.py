@@ -1,10 +1,11 @@
 """The keys that a catalog file may hold."""
 
-from typing import Annotated, Any, Literal
+from functools import partial
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
-from counterhouse.catalog.units import parse_count_unit, parse_quantity, parse_unit
+from counterhouse.catalog.units import in_unit, parse_count_unit, parse_quantity, parse_unit
 from counterhouse.common.documents import Strict, TextList, as_list, parsable_by
 
 QuantityText = Annotated[str, parsable_by(parse_quantity)]
@@ -64,6 +65,55 @@ class Match(Strict):
     pmu_config: TextList | None = None  # the codes and constants that a collector chose for the chip
 
 
+class NodeEntry(Strict):
+    overhead: Annotated[str, parsable_by(partial(in_unit, unit_text="ns"))] = "0"
+
+
+class LinkEntry(Strict):
+    between: tuple[str, str]
+    length: Annotated[str, parsable_by(partial(in_unit, unit_text="mm"))] = "0"
+    bandwidth: Annotated[str, parsable_by(partial(in_unit, unit_text="GB/s"))] | None = None
+
+
+class TopologyEntry(Strict):
+    ns_per_mm: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.01
+    nodes: dict[str, NodeEntry]
+    links: list[LinkEntry] = Field(default_factory=list)
+
+
+class CaseFilter(Strict):
+    """Glob patterns on a probe's cases."""
+
+    case: TextList | None = None
+    kind: TextList | None = None
+
+    def __str__(self) -> str:
+        return " and ".join(f"{key} {' or '.join(globs)}" for key, globs in self if globs)
+
+
+class Ordering(Strict):
+    metric: str = "latency"
+    among: CaseFilter | None = None
+    rises_with: Literal["hops", "bytes"] | None = None
+    lower: CaseFilter | None = None
+    higher: CaseFilter | None = None
+    same: Annotated[tuple[Literal["case", "kind", "hops", "bytes"], ...], BeforeValidator(as_list)] = ("bytes",)
+    strict: bool = True
+    description: str = ""
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        if not bool(self.lower) == bool(self.higher) != bool(self.rises_with):
+            raise ValueError("an ordering has either rises_with, or both lower and higher")
+        return self
+
+    def __str__(self) -> str:
+        rule = f"rises with {self.rises_with}" if self.rises_with else f"is higher for {self.higher} than {self.lower}"
+        same = " and ".join(name for name in self.same if name != self.rises_with)
+        limits = ["" if self.strict else "or equal", self.among and f"among {self.among}", same and f"at equal {same}"]
+        return ", ".join([f"{self.metric} {rule}", *map(str, filter(None, limits))])
+
+
 class PlatformEntry(Strict):
     """One platform, after its own layers, its ancestors' and their metric sets are merged."""
 
@@ -76,6 +126,8 @@ class PlatformEntry(Strict):
     events: dict[str, EventEntry] = Field(default_factory=dict)
     metrics: dict[str, MetricEntry] = Field(default_factory=dict)
     checks: dict[str, str] = Field(default_factory=dict)
+    orderings: dict[str, Ordering] = Field(default_factory=dict)
+    topology: TopologyEntry | None = None
 
 
 class MetricSet(Strict):
@@ -85,6 +137,7 @@ class MetricSet(Strict):
     events: dict[str, Any] | None = None
     metrics: dict[str, Any] | None = None
     checks: dict[str, Any] | None = None
+    orderings: dict[str, Any] | None = None
 
 
 class CatalogFile(Strict):

@@ -99,6 +99,14 @@ def parse_seconds(text: str) -> float:
     return quantity.base
 
 
+def in_unit(text: str, unit_text: str) -> float:
+    """A quantity of zero or more, as a number in a given unit."""
+    quantity, unit = parse_quantity(text), parse_unit(unit_text)
+    if quantity.number < 0 or (quantity.unit.dimension != unit.dimension and text.strip() != "0"):
+        raise ValueError(f"'{text}' is not a quantity of zero or more in a unit such as {unit_text}")
+    return quantity.number * (quantity.unit.factor / unit.factor)
+
+
 def describe(dimension: Dimension) -> str:
     """A dimension in base units, such as `B/s`."""
     symbols = {"time": "s", "data": "B", "flop": "FLOP", "operation": "OP", "energy": "J", "length": "mm"}

@@ -37,7 +37,8 @@ def analyze(
     spec: options.Specs = None,
     label: options.Labels = None,
     kernel: Annotated[
-        str | None, typer.Option("--kernel", metavar="TEXT", help="Only GPU kernels whose name holds this.")
+        str | None,
+        typer.Option("--kernel", metavar="TEXT", help="Only GPU kernels or probe cases whose name holds this."),
     ] = None,
     style: Annotated[
         Style | None, typer.Option("--style", help="Print the summary CSV of DCPerf's report scripts.")
@@ -125,6 +126,9 @@ def _by_run(analysis: "Analysis", rows: Iterable[Row]) -> dict[int, list[Row]]:
 
 
 def _print_metrics(analysis: "Analysis", rows: list[Row], *, filtered: bool) -> None:
+    from counterhouse.cli.probes import print_cases
+    from counterhouse.flows.probes import case_reports
+
     grouped = _by_run(analysis, rows)
     for number, run in enumerate(analysis.runs, 1):
         length = f"{run.duration_s:.4g} s" if run.duration_s else "no elapsed time"
@@ -135,6 +139,8 @@ def _print_metrics(analysis: "Analysis", rows: list[Row], *, filtered: bool) -> 
             columns = ["dispatches", *([] if filtered else ["time_share_pct"]), "kernel"]
             write_rows(kernels[:_LISTED_KERNELS], columns, Format.table)
             say(f"...and {len(kernels) - _LISTED_KERNELS} more kernels\n" if len(kernels) > _LISTED_KERNELS else "")
+        if run.facts.cases:
+            print_cases(case_reports(*analysis.place_of(run)))
         if run.facts.scores:
             write_rows(
                 [{"score": name, "value": value} for name, value in run.facts.scores.items()],

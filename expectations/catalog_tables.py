@@ -1,6 +1,7 @@
 """The catalog as rows: for the views `formulas` and `specs`, and to compare a later catalog with."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime
 from math import isfinite
 
@@ -25,6 +26,15 @@ def spec_rows(catalog: Catalog) -> list[Row]:
         for platform in catalog.platforms.values()
         for name, spec in sorted(platform.specs.items())
     ]
+
+
+def topology_rows(catalog: Catalog) -> Iterator[Row]:
+    for name, topology in ((name, one.topology) for name, one in catalog.platforms.items() if one.topology):
+        for node, overhead in topology.overheads.items():
+            yield {"platform": name, "kind": "node", "node": node, "overhead_ns": overhead}
+        for (node, other), length, wire, bandwidth in topology.links.values():
+            figures = {"length_mm": length, "wire_ns": wire, "bandwidth_gbs": bandwidth}
+            yield {"platform": name, "kind": "link", "node": node, "to_node": other} | figures
 
 
 def formula_rows(catalog: Catalog) -> list[Row]:

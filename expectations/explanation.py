@@ -64,6 +64,10 @@ class _Explainer:
             if metric.name in check.members:
                 yield line("limit", check.name, " ".join(check.limits[0].text.split()))
 
+        for name, ordering in self.platform.orderings.items():
+            if ordering.metric == metric.name and self.derived.grid.cases:
+                yield line("ordering", name, ordering.description or str(ordering))
+
     def _value(self, node: Node) -> float:
         return float(evaluate([(unconditional(node), self.columns)], 1)[0][0])
 

@@ -28,9 +28,9 @@ class Finding:
     due_to: str | None = None  # the metric whose fault this one inherits
 
 
-def amount(value: float, unit: str = "") -> str:
-    digits = f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
-    return digits + ("%" if unit in ("percent", "%") else f" {unit}" if unit and unit != "count" else "")
+def amount(value: float, unit: str = "", digits: int = 4) -> str:
+    text = f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
+    return text + ("%" if unit in ("percent", "%") else f" {unit}" if unit and unit != "count" else "")
 
 
 def extent(grid: Grid, run: int, samples: int) -> str:

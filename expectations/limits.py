@@ -7,13 +7,15 @@ import numpy as np
 
 from counterhouse.catalog.formula import DURATION, refs
 from counterhouse.catalog.model import Limit, Metric
+from counterhouse.common.text import listed
 from counterhouse.expectations.findings import Finding, amount, chosen, extent, finite
 from counterhouse.expectations.gx import Comparison
-from counterhouse.transforms.arrays import Floats, Ints, Mask, any_by
+from counterhouse.transforms.arrays import Floats, Ints, Mask, any_by, sum_by
 from counterhouse.transforms.derive.batch import Level, Result
 from counterhouse.transforms.derive.grid import Grid
 
 ROUNDING_SLACK = 0.001  # two counters of one group are read a moment apart, and perf rounds what it prints
+FLOAT_SLACK = 1e-12
 
 
 class Marks(NamedTuple):
@@ -90,15 +92,18 @@ class LimitTest:
         grain, at = self._worst(failed, run)
         level = self.levels[grain]
         worst, bound = (values[self.index][at] / computation.factor for values in (level.observed, level.bounds))
-        samples = len(chosen(failed.touched_samples(grid), grid.sample_run, run))
+        samples = chosen(failed.touched_samples(grid), grid.sample_run, run)
         sample = (grid.row_sample[at], at, None)[grain]
+        where = extent(grid, run, len(samples))
+        if grid.cases and sample is not None:
+            where = f" in {listed([grid.cases[one].name for one in (sample, *samples)])}"
         return Finding(
             run_id=grid.runs[run].run_id,
             rule="implausible" if self.limit.discards else self.limit.rule,
             severity=severity,
-            message=self._message(worst, bound, extent(grid, run, samples)),
+            message=self._message(worst, bound, where),
             metric=metric,
-            samples=samples,
+            samples=len(samples),
             scope=grid.places[grid.row_place[at]] if grain == 0 else "all",
             kernel=None if sample is None else grid.samples["kernel"][int(sample)].as_py(),
             worst=finite(worst),
@@ -117,9 +122,18 @@ class LimitTest:
         if DURATION in refs(limit.observed, limit.bound):
             skew = np.array([one.facts.clock_skew_s for one in grid.runs])[run]
             slack = slack + np.nan_to_num(skew / level.operands.columns[DURATION])
+        eased = self._printing_slack(level, run) if grid.cases else slack
         # A floor of zero has no size of its own to take a share of: it borrows the ceiling's.
         scale = np.where(bound == 0, np.fmax.reduce(np.abs(level.bounds), axis=0), np.abs(bound))
-        return bound + scale * slack if limit.side == "ceiling" else bound - scale * slack / (1 + slack)
+        return bound + scale * eased if limit.side == "ceiling" else bound - scale * eased / (1 + eased)
+
+    def _printing_slack(self, level: Level, run: Ints) -> Floats:
+        """A probe has no counters to disagree, so only the rounding of its printed times excuses it."""
+        grid = self.grid
+        times = np.array([(case.rounding_ns, max(case.latency_ns, 1e-9)) for case in grid.cases]).T
+        if level is self.result.runs:
+            times = np.array([sum_by(grid.sample_run, one, len(run)) for one in times])
+        return times[0] / times[1] + FLOAT_SLACK
 
     def _worst(self, failed: Marks, run: int) -> tuple[int, int]:
         """The finest grain that failed, and the position there that is furthest past its bound."""
@@ -131,7 +145,7 @@ class LimitTest:
 
     def _message(self, worst: float, bound: float, extent: str) -> str:
         computation, limit = self.result.computation, self.limit
-        seen, allowed = amount(worst, computation.unit), amount(bound, computation.unit)
+        seen, allowed = (amount(value, computation.unit, 6 if self.grid.cases else 4) for value in (worst, bound))
         if not isinstance(computation, Metric):
             sides = "" if limit.exact else f" with {seen} against {allowed}"
             return f"check {computation.name} fails{extent}{sides}: {' '.join(limit.text.split())}"

@@ -41,6 +41,7 @@ class Versions:
                 platform.lineage,
                 [one.model_dump() for one in platform.match],
                 list(platform.specs),
+                repr(platform.topology),
                 [e.written for e in platform.events.values()],
             )
             for platform in self.catalog.platforms.values()
@@ -65,6 +66,7 @@ class Versions:
                 checks,
                 [fault for fault in faults if fault[0] in context or fault[0] in checks],
                 thresholds,
+                {key: one.model_dump() for key, one in platform.orderings.items() if one.metric in context},
                 [flags for flags in _watch(platform) if flags[0] in _spellings(platform, context)],
             )
         return versions

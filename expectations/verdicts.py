@@ -13,6 +13,7 @@ from counterhouse.expectations.coverage import NOT_MET, Coverage, why_no_peak, w
 from counterhouse.expectations.findings import ERROR, VERDICTS, WARNING, Finding, chosen
 from counterhouse.expectations.gx import Comparison
 from counterhouse.expectations.limits import LimitTest, Marks
+from counterhouse.expectations.orderings import OrderingTest
 from counterhouse.transforms.arrays import Ints, Mask, any_by, any_of, positions, sum_by
 from counterhouse.transforms.derive.batch import Derived, Result
 from counterhouse.transforms.derive.grid import Grid
@@ -67,12 +68,22 @@ class Trial:
 
         self.own_tests = {name: tests(result) for name, result in derived.metrics.items()}
         self.check_tests = [test for result in derived.checks for test in tests(result)]
+        self.orderings = [
+            OrderingTest(grid, derived.metrics[ordering.metric], name, ordering)
+            for name, ordering in derived.platform.orderings.items()
+            if grid.cases and ordering.metric in derived.metrics
+        ]
 
     @property
     def comparisons(self) -> list[Comparison]:
         tests = [*(test for own in self.own_tests.values() for test in own), *self.check_tests]
         limits = [comparison for test in tests for comparison in test.comparisons]
-        return [*limits, *(probe.comparison for probe in self.probes), self.coverage.comparison]
+        return [
+            *limits,
+            *(one.comparison for one in self.probes),
+            *(one.comparison for one in self.orderings),
+            self.coverage.comparison,
+        ]
 
     def verdicts(self) -> dict[str, Verdict]:
         verdicts: dict[str, Verdict] = {}
@@ -81,6 +92,7 @@ class Trial:
             assert isinstance(metric, Metric)
             verdict = verdicts[name] = Verdict.clean(self.grid)
             self._weigh_limits(verdict, name, self._weigh_counters(verdict, result, metric))
+            self._weigh_orderings(verdict, name)
             self._weigh_discards(verdict, name)
             self._weigh_inheritance(verdict, metric, verdicts)
             self._weigh_faults(verdict, name)
@@ -153,6 +165,15 @@ class Trial:
                     reported.add((run, test.limit.rule))
                     verdict.add(run, test.finding(failed, run, name, "error" if counts[run] else "warning"))
 
+    def _weigh_orderings(self, verdict: Verdict, name: str) -> None:
+        for test in (test for test in self.orderings if test.ordering.metric == name):
+            failed = test.failed
+            verdict.checks += test.applied
+            verdict.broken |= failed
+            verdict.mark_rows(failed.rows, ERROR)
+            for run in positions(failed.runs):
+                verdict.add(run, test.finding(run))
+
     def _weigh_discards(self, verdict: Verdict, name: str) -> None:
         reported: set[int] = set()
         for test in (test for test in self.own_tests[name] if test.limit.discards):
@@ -175,9 +196,10 @@ class Trial:
     def _is_error(self, broken: Marks, result: Result) -> Mask:
         grid, size = self.grid, len(self.grid.runs)
         is_error = broken.runs.copy()
+        tolerated = 0 if grid.cases else TOLERATED_SHARE  # a probe's cases are not samples of one thing
         grains = ((grid.row_run, broken.rows, result.rows), (grid.sample_run, broken.samples, result.samples))
         for owners, bad, level in grains:
-            is_error |= sum_by(owners, bad, size) > TOLERATED_SHARE * sum_by(owners, level.valid, size)
+            is_error |= sum_by(owners, bad, size) > tolerated * sum_by(owners, level.valid, size)
         return is_error
 
     def _weigh_inheritance(self, verdict: Verdict, metric: Metric, verdicts: dict[str, Verdict]) -> None:
@@ -222,7 +244,7 @@ class Trial:
             else:
                 warn(run, rule, f"has no value: {reason}")
         for test in self.own_tests[metric.name]:
-            for run in positions(~test.applied & has_samples) if test.limit.rule == "peak" else ():
+            for run in positions(~test.applied & has_samples) if test.limit.rule == "peak" and not grid.cases else ():
                 warn(run, "no_peak", f"has no percent of peak: {why_no_peak(result, run)}")
         counted = [ref.name for ref in refs(metric.formula, metric.peak) if ref.kind == "instances"]
         series = sorted(result.binding.series(counted))

@@ -30,11 +30,15 @@ class Analysis:
     refusals: list[UserError] = field(default_factory=list)
     lines_set_aside: list[UserError] = field(default_factory=list)
 
+    def place_of(self, run: Run) -> tuple[Derived, int]:
+        return next((one, at) for one in self.derived for at, own in enumerate(one.grid.runs) if own is run)
+
     def kernel_times(self, run: Run) -> list[Row]:
         """A run's kernels, those that took longest first."""
         if run.facts.scope_kind != "gpu":
             return []
-        grid, index = next((one.grid, at) for one in self.derived for at, own in enumerate(one.grid.runs) if own is run)
+        derived, index = self.place_of(run)
+        grid = derived.grid
         samples = grid.samples.append_column("duration_s", nullable(grid.duration)).filter(grid.sample_run == index)
         return transform("kernel_times", samples=samples).to_pylist()
 
@@ -44,7 +48,7 @@ def analyze(job: Job, catalog: Catalog, kernel: str | None = None) -> Analysis:
     kernels: set[str] = set()
     for candidate in job.discovery(catalog).find(job.paths):
         try:
-            dump = dump_of(candidate, content_of(candidate))
+            dump = dump_of(candidate, content_of(candidate), catalog)
         except UnreadableError as error:
             analysis.refusals.append(UserError(error.reject.reason, Location(candidate.source, error.reject.line)))
             continue

@@ -5,6 +5,7 @@ from counterhouse.common.text import plural, shown
 from counterhouse.expectations import explanation
 from counterhouse.expectations.explanation import line
 from counterhouse.flows.job import Job
+from counterhouse.flows.probes import explain_cases
 from counterhouse.transforms.derive.batch import derive
 from counterhouse.transforms.derive.stored import load_grids
 from counterhouse.transforms.intake.run import Run
@@ -40,8 +41,9 @@ def explain(job: Job, run_name: str, metric_name: str) -> list[Row]:
     if not run.facts.readings:
         return [*rows, line("no value", name, "this run has scores, but no counters")]
     metric = platform.metrics[name]
-    (derived,) = derive(load_grids(snapshot, [run]), [name])
+    (derived,) = derive(load_grids(snapshot, [run]), None if run.facts.cases else [name])
     rows += explanation.explain(derived, metric)
+    rows += explain_cases(derived, name) if name in derived.metrics else ()
     events = {derived.grid.layout.series[index].event for index in derived.bindings[name].series()}
     for result in snapshot.read("run_metrics", run_id=[run.run_id], metric=[name]).to_pylist():
         for finding in snapshot.read("findings", run_id=[run.run_id]).to_pylist():

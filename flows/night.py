@@ -13,7 +13,7 @@ from counterhouse.expectations.alerts.delivery import deliver, open_channels
 from counterhouse.expectations.alerts.diagnosis import diagnose
 from counterhouse.expectations.alerts.evidence import gather
 from counterhouse.expectations.alerts.lifecycle import update_alerts
-from counterhouse.expectations.catalog_tables import formula_history, spec_rows
+from counterhouse.expectations.catalog_tables import formula_history, spec_rows, topology_rows
 from counterhouse.expectations.history import vanished_metrics
 from counterhouse.expectations.lint import lint
 from counterhouse.expectations.staleness import Plan, Versions, plan
@@ -158,6 +158,7 @@ def _stage_catalog(transaction: Transaction, job: Job, versions: Versions) -> No
     history = transaction.read("formulas").to_pylist()
     transaction.overwrite("formulas", table_of("formulas", formula_history(catalog, history, datetime.now(UTC))))
     transaction.overwrite("specs", table_of("specs", spec_rows(catalog)))
+    transaction.overwrite("topology", table_of("topology", list(topology_rows(catalog))))
     manifest.catalogs = [str(folder) for folder in job.catalog_folders(manifest)]
     manifest.catalog_version = versions.whole
     manifest.result_versions = {versions.by_platform[name]: metrics for name, metrics in versions.by_metric.items()}

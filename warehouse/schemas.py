@@ -154,6 +154,16 @@ TABLES = {
         valid_to=MOMENT,
     ),
     "specs": _schema(platform=TEXT, name=TEXT, value=NUMBER, unit=TEXT, source=TEXT),
+    "topology": _schema(
+        platform=TEXT,
+        kind=TEXT,
+        node=TEXT,
+        to_node=TEXT,
+        overhead_ns=NUMBER,
+        length_mm=NUMBER,
+        wire_ns=NUMBER,
+        bandwidth_gbs=NUMBER,
+    ),
     "alerts": _schema(
         alert_id=TEXT,
         cause_key=TEXT,

@@ -14,8 +14,9 @@ from counterhouse.catalog.event_names import EventName, parse_event
 from counterhouse.catalog.units import parse_seconds
 from counterhouse.transforms.arrays import Floats, Ints, Mask, factorize, factorize_together, floats
 from counterhouse.transforms.derive.multiplexing import Counts, undo_multiplexing
+from counterhouse.transforms.derive.paths import with_path_figures
 from counterhouse.transforms.intake.run import Run
-from counterhouse.transforms.readers.base import Caveat, ScopeKind
+from counterhouse.transforms.readers.base import Case, Caveat, ScopeKind
 
 
 class Series(NamedTuple):
@@ -109,12 +110,21 @@ class Grid:
         of_sample, pairs = factorize_together(pa.array(self.sample_run), self.samples["kernel"])
         return Kernels(of_sample, np.array([run for run, _ in pairs]), [name for _, name in pairs])
 
+    @cached_property
+    def cases(self) -> list[Case]:
+        """By sample, for the runs of a probe."""
+        if not all(run.facts.cases for run in self.runs):
+            return []
+        numbers = self.samples["sample"].to_pylist()
+        return [self.runs[run].facts.cases[number] for run, number in zip(self.sample_run, numbers, strict=True)]
+
     def per_run(self, spec: str) -> Floats:
         return np.array([run.spec(spec) for run in self.runs], np.float64)
 
 
 def pivot(run: Run, samples: pa.Table, readings: pa.Table) -> Grid:
     caveats = list(run.caveats)
+    readings = with_path_figures(run, readings) if run.facts.cases else readings
     keep = _in_window(run, samples)
     if not keep.any():
         message = "the window in run.yaml leaves no sample of this run, so it was not applied"
@@ -214,7 +224,7 @@ def _of_use(run: Run, readings: pa.Table) -> Mask | bool:
 def _in_window(run: Run, samples: pa.Table) -> Mask:
     """A sample is in the window if its middle is."""
     window = {key: parse_seconds(text) for key, text in run.settings.window if text}
-    if not window:
+    if not window or run.facts.cases:
         return np.ones(len(samples), bool)
     time = floats(samples["time_s"])
     middle = time - np.nan_to_num(floats(samples["duration_s"])) / 2

@@ -110,7 +110,7 @@ class Ingester:
             self.ledger.record_source(candidate, "dump", known.dump_id)
             self.intake.files["known"] += 1
             return {}
-        dump = dump_of(candidate, content)
+        dump = dump_of(candidate, content, self.catalog)
         if dump is None:
             self.ledger.record_source(candidate, "other")
             self.intake.files["other"] += 1

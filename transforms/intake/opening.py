@@ -1,6 +1,11 @@
 """Opens one file, and turns every way in which that can fail into a reason."""
 
+from datetime import UTC, datetime
+
+from counterhouse.catalog.model import Catalog
 from counterhouse.transforms.intake.discovery import Candidate
+from counterhouse.transforms.intake.routes import unknown_links
+from counterhouse.transforms.intake.run import Run
 from counterhouse.transforms.readers import READERS, Content, load, read_dump
 from counterhouse.transforms.readers.base import Dump, UnreadableError
 
@@ -18,7 +23,7 @@ def content_of(candidate: Candidate) -> Content:
         raise PassingFaultError(f"cannot be read: {error.strerror or error}") from error
 
 
-def dump_of(candidate: Candidate, content: Content) -> Dump | None:
+def dump_of(candidate: Candidate, content: Content, catalog: Catalog) -> Dump | None:
     """None for a file that is no dump and merely lay in a folder."""
     dump = (
         None
@@ -30,4 +35,8 @@ def dump_of(candidate: Candidate, content: Content) -> Dump | None:
         raise UnreadableError(f"{what}: it is not a dump of a known format ({', '.join(READERS)})")
     if dump and candidate.fault:
         raise UnreadableError(candidate.fault)
+    for facts in (one.facts for one in dump.recordings if one.facts.cases) if dump else ():
+        run = Run("", "", "", candidate.source, datetime.now(UTC), facts, candidate.declared, catalog)
+        if unknown := next(unknown_links(facts.cases, run.platform), None):
+            raise PassingFaultError(unknown[1], unknown[0].line)  # the topology may be mended
     return dump

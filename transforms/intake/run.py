@@ -11,6 +11,7 @@ from counterhouse.catalog.units import parse_seconds
 from counterhouse.common.errors import unknown
 from counterhouse.common.text import digest
 from counterhouse.common.times import parse_time, parse_zone
+from counterhouse.transforms.intake.routes import route_caveats
 from counterhouse.transforms.intake.run_settings import Declared, RunSettings
 from counterhouse.transforms.intake.run_specs import OwnSpecs, own_specs, spec_caveats
 from counterhouse.transforms.readers.base import Caveat, Facts
@@ -88,12 +89,13 @@ class Run:
         if self.settings.platform and self.settings.platform not in self.catalog.platforms:
             message = f"{unknown('platform', self.settings.platform, self.catalog.platforms)} Using {GENERIC}."
             found.append(Caveat(rule="unknown_platform", message=message, affects="nothing"))
-        elif self._platform[1] == "default" and (model := self._model):
+        elif self._platform[1] == "default" and not self.facts.cases and (model := self._model):
             message = (
                 f"no platform matches {model}, so only portable metrics are computed. Name one with --platform or in "
                 "run.yaml, or add a platform with a `match` to a catalog folder"
             )
             found.append(Caveat(rule="unknown_model", message=message, affects="nothing"))
+        found += route_caveats(self.facts.cases, self.platform)
         return [*found, *spec_caveats(self.facts, self.own_specs, self.platform)]
 
     @property
@@ -111,7 +113,9 @@ class Run:
         """Changes with anything but the catalog that could change a result."""
         settings = self.settings.model_dump(include={"duration", "scaled", "window"})
         specs = {name: str(quantity) for name, (quantity, _) in self.own_specs.items()}
-        return digest(self.part, self.platform.name, settings, specs, [caveat.message for caveat in self.caveats])
+        caveats = [caveat.message for caveat in self.caveats]
+        topology = [repr(self.platform.topology)] if self.facts.cases else []
+        return digest(self.part, self.platform.name, settings, specs, caveats, *topology)
 
     def _start(self) -> tuple[datetime, str]:
         if self.settings.started_at:

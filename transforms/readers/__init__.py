@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from counterhouse.transforms.readers import aperf, dcperf, perf_stat, rocprof
+from counterhouse.transforms.readers import aperf, dcperf, perf_stat, probes, rocprof
 from counterhouse.transforms.readers.base import Bundle, Dump, Reader, UnreadableError
 from counterhouse.transforms.readers.content import read_content
 
@@ -13,8 +13,9 @@ READERS: dict[str, Reader] = {
     "perf-stat": perf_stat.read,
     "dcperf": dcperf.read,
     "aperf": aperf.read,
+    "probe": probes.read,
 }
-_TOLD_BY_CONTENT = ("rocprof", "perf-stat")
+_TOLD_BY_CONTENT = ("rocprof", "probe", "perf-stat")
 _BUNDLERS = (rocprof.bundles, dcperf.bundles, aperf.bundles)
 
 # Raise this when a reader learns something new: files that were skipped or refused are then tried again.

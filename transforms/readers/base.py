@@ -9,6 +9,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from counterhouse.catalog.model import Affects
+from counterhouse.catalog.topology import Breakdown, Hop
 from counterhouse.common.text import plural
 
 ScopeKind = Literal["all", "socket", "cpu", "thread", "cgroup", "gpu"]  # a node is a socket; anything finer is a cpu
@@ -22,6 +23,22 @@ class Caveat(BaseModel, frozen=True):
     affects: Affects
     specs: tuple[str, ...] = ()  # it also affects the metrics that use these
     severity: Literal["warning", "error"] = "warning"
+
+
+class Case(BaseModel):
+    """One transfer that a probe timed."""
+
+    name: str
+    line: int
+    kind: str
+    hops: float | None
+    size: float
+    latency_ns: float
+    rounding_ns: float  # how far below its floor the printing alone can put it
+    path: list[str] = []
+    printed: Breakdown | None = None
+    printed_drain_ns: float = 0.0
+    trace: list[Hop] = []
 
 
 class Facts(BaseModel):
@@ -47,6 +64,7 @@ class Facts(BaseModel):
     specs: dict[str, str] = {}  # zero where the dump has a place for one, but no figure
     partitioned: bool = False  # the device is a part of the one that the platform's table describes
     scores: dict[str, float] = {}
+    cases: list[Case] = []  # of a probe, by sample
     caveats: list[Caveat] = []
 
 

@@ -1,0 +1,26 @@
+"""Reads latency probes: kernbench's printed report, and the plain CSV. Each case is a sample."""
+
+from collections.abc import Mapping
+
+from counterhouse.transforms.readers import perf_stat
+from counterhouse.transforms.readers.base import Dump, Reject, UnreadableError
+from counterhouse.transforms.readers.probes.cases import recording
+from counterhouse.transforms.readers.probes.plain_csv import is_plain_csv, read_plain_csv
+from counterhouse.transforms.readers.probes.report import is_report, read_report
+
+
+def read(content: bytes, _companions: Mapping[str, bytes]) -> Dump | None:
+    rejects: list[Reject] = []
+    counted = Dump([])
+    if is_plain_csv(content):
+        runs = [read_plain_csv(content.decode(errors="replace"), rejects)]
+    elif is_report(content):
+        runs = read_report(content.decode(errors="replace"), rejects)
+        counted = perf_stat.read(content, {}) or counted  # the probe may have run under perf
+    else:
+        return None
+    if not any(runs) and not counted.recordings:
+        line, reason = rejects[0] if rejects else Reject(None, "this probe dump holds no case")
+        raise UnreadableError(reason, line)
+    probed = [recording(cases, rejects) for cases in runs if cases]
+    return Dump([*probed, *counted.recordings], [*rejects, *counted.rejects])
