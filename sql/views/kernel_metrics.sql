@@ -1,4 +1,4 @@
--- One row per run, GPU kernel and metric.
+-- One row per run, GPU kernel or probe case, and metric.
 WITH live AS (
     SELECT kernels.*, results.unit, results.peak_clock_ghz
     FROM stored.kernel_metrics AS kernels
