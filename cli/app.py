@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from counterhouse.cli import alerts, analyze, diff, explain, lint, query, run
+from counterhouse.cli import alerts, analyze, diff, explain, lint, query, remove, run, serve
 from counterhouse.cli.output import complain
 from counterhouse.common.errors import UserError
 
@@ -17,7 +17,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (run.run, analyze.analyze, query.query, lint.lint, alerts.alerts, explain.explain, diff.diff):
+_COMMANDS = (
+    *(run.run, analyze.analyze, query.query, lint.lint, alerts.alerts),
+    *(explain.explain, diff.diff, serve.serve, remove.remove),
+)
+for command in _COMMANDS:
     # SQL may open with a `--` comment, which must not be taken for an option.
     app.command(context_settings={"ignore_unknown_options": command is query.query})(command)
 

@@ -10,7 +10,7 @@ from counterhouse.cli.output import Row, say, write_rows
 
 
 def explain(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="The start of a run's id, or the path of its dump.")],
+    run: options.RunName,
     metric: Annotated[str, typer.Argument(metavar="METRIC", help="A metric's name or alias.")],
     warehouse: options.Warehouse = None,
     catalog: options.Catalogs = None,

@@ -49,6 +49,10 @@ Specs = Annotated[
 ]
 Labels = Annotated[list[str] | None, typer.Option("--label", metavar="KEY=VALUE", help="Label these runs. Repeatable.")]
 Output = Annotated[Format, typer.Option("--format", case_sensitive=False, help="JSON is one array of row objects.")]
+Dask = Annotated[
+    str | None, typer.Option("--dask", metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")
+]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="The start of a run's id, or the path of its dump.")]
 FailOn = Annotated[Severity | None, typer.Option("--fail-on", help="Exit with 1 if something this severe is found.")]
 
 

@@ -1,6 +1,5 @@
 """The `run` command."""
 
-from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,7 +11,7 @@ from counterhouse.common.errors import Location
 from counterhouse.common.text import plural
 
 if TYPE_CHECKING:
-    from counterhouse.flows.night import Summary
+    from counterhouse.flows.summary import Summary
 
 _LISTED = 12
 _PREVIEW_COLUMNS = ("action", "source", "host", "platform", "benchmark", "started_at", "time_source", "detail")
@@ -21,7 +20,7 @@ _PREVIEW_COLUMNS = ("action", "source", "host", "platform", "benchmark", "starte
 def run(
     paths: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[PATH]...", help="Dumps, folders or globs. Default: the settings' sources."),
+        typer.Argument(metavar="[PATH]...", help="Dumps, folders, globs or URLs. Default: the settings' sources."),
     ] = None,
     warehouse: options.Warehouse = None,
     catalog: options.Catalogs = None,
@@ -33,6 +32,7 @@ def run(
         bool, typer.Option("--no-prefect", help="The same steps, without Prefect's start-up.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be read or recomputed.")] = False,
+    dask: options.Dask = None,
     fail_on: options.FailOn = None,
     output: options.Output = Format.table,
     config: options.Config = None,
@@ -47,13 +47,15 @@ def run(
       counterhouse run dumps/
       counterhouse run dumps/ --dry-run
       counterhouse run perf.csv --platform grace --label kernel=6.12 --no-prefect
+      counterhouse run s3://bench/nightly/ --dask tcp://scheduler:8786
       counterhouse run --catalog our-catalog/     # recompute history with other formulas
     """
     from counterhouse.flows.job import Job
     from counterhouse.flows.night import check_job, preview, run_night
+    from counterhouse.flows.watch import alerting_on_failure
 
     settings = options.settings_of(config, warehouse, catalog, no_catalog)
-    job = Job(settings=settings, paths=paths or [], options=options.declarations(platform, spec, label))
+    job = Job(settings=settings, paths=paths or [], options=options.declarations(platform, spec, label), dask=dask)
     if dry_run:
         with progress_bar() as progress:
             rows = preview(job, progress)
@@ -63,39 +65,20 @@ def run(
         if no_prefect:
             summary = run_night(job, progress)
         else:
-            check_job(job)
+            with alerting_on_failure(settings):
+                check_job(job)
             progress("Starting Prefect (--no-prefect skips this)", 0, None)
             from counterhouse.flows.prefect_flow import run_flow
 
             summary = run_flow(job, progress)
     _report_faults(summary, has_options=bool(job.options))
-    counts = _counts(summary)
+    counts = summary.counts()
     if output is Format.table:
         _print_summary(summary, counts)
     else:
         write_rows([counts], list(counts), output)
     if summary.intake.refusals or (fail_on and fail_on.is_reached_by(summary.severities)):
         raise typer.Exit(1)
-
-
-def _counts(summary: "Summary") -> Row:
-    files, severities = summary.intake.files, Counter(summary.findings["severity"].to_pylist())
-    return {
-        "runs_added": summary.added,
-        "runs_grown": summary.grown,
-        "runs_recomputed": summary.recomputed,
-        "runs_updated": summary.redeclared,
-        "dumps_skipped": files["known"],
-        "other_files_skipped": files["other"],
-        "dumps_refused": files["refused"],
-        "dumps_still_refused": files["still_refused"],
-        "lines_set_aside": summary.intake.lines_set_aside,
-        "errors": severities["error"],
-        "warnings": severities["warning"],
-        **{f"alerts_{kind}": sum(one["kind"] == kind for one in summary.notices) for kind in ("opened", "resolved")},
-        "alerts_standing": summary.open_alerts,
-        "deliveries_failed": len(summary.failed_deliveries),
-    }
 
 
 def _report_faults(summary: "Summary", *, has_options: bool) -> None:

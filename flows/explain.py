@@ -8,6 +8,7 @@ from counterhouse.flows.job import Job
 from counterhouse.flows.probes import explain_cases
 from counterhouse.transforms.derive.batch import derive
 from counterhouse.transforms.derive.stored import load_grids
+from counterhouse.transforms.intake.remote import is_url
 from counterhouse.transforms.intake.run import Run
 from counterhouse.transforms.intake.walking import absolute
 from counterhouse.warehouse.reading import open_snapshot
@@ -64,7 +65,7 @@ def explain(job: Job, run_name: str, metric_name: str) -> list[Row]:
 def find_run(snapshot: Snapshot, name: str) -> Row:
     """By the start of its id, or by the path of its dump or of a folder above that."""
     runs = snapshot.read("runs", ["run_id", "source", "started_at"]).to_pylist()
-    path = shown(absolute(name))
+    path = name.rstrip("/") if is_url(name) else shown(absolute(name))
     found = [run for run in runs if name and run["run_id"].startswith(name)]
     found = found or [
         run for run in runs if f"{run['source']}/".startswith(f"{path}/") or path.startswith(f"{run['source']}/")

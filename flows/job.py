@@ -21,6 +21,7 @@ class Job(BaseModel):
     settings: Settings
     paths: list[str] = []
     options: dict[str, Any] = {}  # --platform, --spec and --label, laid out as in run.yaml
+    dask: str | None = None  # a scheduler's address
 
     def catalog_folders(self, manifest: Manifest | None) -> list[Path]:
         if self.settings.catalogs is not None:
@@ -46,12 +47,12 @@ class Job(BaseModel):
 
 
 class Runner(Protocol):
-    """Runs one step of the work: directly, or as a Prefect task."""
+    """Runs one step of the work: directly, or as a Prefect task. Only a step that changes nothing is repeatable."""
 
-    def __call__(self, name: str, step: Callable[[], Outcome]) -> Outcome: ...
+    def __call__(self, name: str, step: Callable[[], Outcome], *, repeatable: bool = False) -> Outcome: ...
 
 
-def directly(name: str, step: Callable[[], Outcome]) -> Outcome:
+def directly(name: str, step: Callable[[], Outcome], *, repeatable: bool = False) -> Outcome:
     return step()
 
 

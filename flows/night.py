@@ -1,11 +1,11 @@
 """The main job: lint, ingest what is new, derive and check what is stale, diagnose, commit, and notify."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-
-import pyarrow as pa
+from itertools import repeat
 
 from counterhouse.catalog.model import Catalog, Problem
 from counterhouse.common.errors import UserError
@@ -13,15 +13,21 @@ from counterhouse.expectations.alerts.delivery import deliver, open_channels
 from counterhouse.expectations.alerts.diagnosis import diagnose
 from counterhouse.expectations.alerts.evidence import gather
 from counterhouse.expectations.alerts.lifecycle import update_alerts
+from counterhouse.expectations.alerts.silence import silent_hosts
 from counterhouse.expectations.catalog_tables import formula_history, spec_rows, topology_rows
 from counterhouse.expectations.history import vanished_metrics
 from counterhouse.expectations.lint import lint
 from counterhouse.expectations.staleness import Plan, Versions, plan
+from counterhouse.flows.cluster import Cluster, connected
 from counterhouse.flows.job import Job, Progress, Runner, batches, directly, silently
-from counterhouse.flows.refresh import refresh, stale_batches
-from counterhouse.transforms.intake.ingest import Ingester, Intake
+from counterhouse.flows.refresh import compute_files, stage, stale_batches
+from counterhouse.flows.settings import Settings
+from counterhouse.flows.summary import Summary
+from counterhouse.flows.watch import alerting_on_failure, heartbeat_address, ping
+from counterhouse.transforms.intake.ingest import Ingester
+from counterhouse.transforms.intake.opening import Parsed, parse_ahead
+from counterhouse.transforms.intake.remote import is_url
 from counterhouse.transforms.intake.walking import expand
-from counterhouse.warehouse.engine import transform
 from counterhouse.warehouse.manifest import read_manifest
 from counterhouse.warehouse.schemas import Row, table_of
 from counterhouse.warehouse.snapshot import Snapshot
@@ -32,24 +38,15 @@ FILES_PER_BATCH = 500
 
 
 @dataclass
-class Summary:
-    intake: Intake
-    problems: list[Problem]
-    added: int = 0
-    grown: int = 0
-    recomputed: int = 0
-    redeclared: int = 0
-    findings: pa.Table = field(default_factory=lambda: table_of("findings", []))  # of the runs that were judged
-    notices: list[Row] = field(default_factory=list)  # alerts that opened or resolved
-    open_alerts: int = 0
-    failed_deliveries: list[str] = field(default_factory=list)
+class Crew:
+    """Who does the work, and who hears of it."""
 
-    @property
-    def severities(self) -> set[str]:
-        return {*self.findings["severity"].to_pylist(), *(problem.severity for problem in self.problems)}
+    progress: Progress
+    run: Runner = directly
+    cluster: Cluster | None = None
 
-    def findings_by_rule(self) -> list[Row]:
-        return transform("findings_by_rule", findings=self.findings).to_pylist()
+    def share(self, items: int) -> int:
+        return self.cluster.share(items) if self.cluster else items
 
 
 def check_job(job: Job) -> None:
@@ -59,43 +56,68 @@ def check_job(job: Job) -> None:
     open_channels(job.settings.notify)
     if not job.sources and manifest is None:
         raise UserError("nothing to read: name a dump or a folder of dumps, or set sources in counterhouse.toml")
+    heartbeat_address(job.settings)
     for source in job.sources:
-        expand(source)
+        if not is_url(source):
+            expand(source)
 
 
 def run_night(job: Job, progress: Progress = silently, run: Runner = directly) -> Summary:
-    check_job(job)
-    with writing(job.settings.warehouse) as transaction:
-        catalog = job.catalog(transaction.manifest)
-        problems = run("lint", partial(lint, catalog))
-        ingester = _ingest(job, catalog, transaction, transaction, progress, run)
-        ingester.save(transaction)
-        versions = Versions(catalog, problems)
-        work = plan(transaction, versions, ingester.changed_runs(), ingester.fresh)
-        _stage_runs(transaction, work)
-        done = 0
-        for batch in stale_batches(work.stale):
-            progress("Deriving and checking", done, len(work.stale))
-            run("derive and check", partial(refresh, transaction, batch, problems))
-            done += len(batch)
-        progress("Committing", 0, None)
-        judged = {item.run.run_id for item in work.stale}
-        if judged:
-            transaction.replace("findings", "run_id", (), vanished_metrics(transaction, judged))
-        _stage_catalog(transaction, job, versions)
-        summary = _summary(transaction, ingester, problems, work)
-        summary.notices = run("diagnose", partial(_diagnose, transaction, versions, has_news=bool(judged)))
-        # Notices are committed with their alerts before any is sent: a crash may repeat one, but cannot lose it.
-        run("commit", transaction.commit)
-        summary.failed_deliveries = run("notify", partial(deliver, transaction, job.settings.notify))
-        transaction.commit()
-        summary.open_alerts = transaction.read("alerts", ["resolved_at"])["resolved_at"].null_count
-        return summary
+    with alerting_on_failure(job.settings):
+        check_job(job)
+        with writing(job.settings.warehouse) as transaction, connected(job.dask, transaction.root) as cluster:
+            summary = _night(job, transaction, Crew(progress, run, cluster))
+    # No heartbeat while notices are stuck: the monitor is then the one way left to reach somebody.
+    if not summary.failed_deliveries and (fault := run("heartbeat", partial(ping, job.settings))):
+        summary.failed_deliveries.append(fault)
+    return summary
 
 
-def _diagnose(transaction: Transaction, versions: Versions, *, has_news: bool) -> list[Row]:
+def _night(job: Job, transaction: Transaction, crew: Crew) -> Summary:
+    run, catalog = crew.run, job.catalog(transaction.manifest)
+    problems = run("lint", partial(lint, catalog))
+    ingester = _ingest(job, catalog, transaction, transaction, crew)
+    ingester.save(transaction)
+    versions = Versions(catalog, problems)
+    work = plan(transaction, versions, ingester.changed_runs(), ingester.fresh)
+    transaction.replace("runs", "run_id", {row["run_id"] for row in work.rows}, table_of("runs", work.rows))
+    drop_runs(transaction, work.dropped)
+    _refresh(transaction, work, problems, crew)
+    crew.progress("Committing", 0, None)
+    judged = {item.run.run_id for item in work.stale}
+    if judged:
+        transaction.replace("findings", "run_id", (), vanished_metrics(transaction, judged))
+    _stage_catalog(transaction, job, versions)
+    summary = _summary(transaction, ingester, problems, work)
+    summary.notices = run(
+        "diagnose", partial(revise_alerts, transaction, versions, job.settings, has_news=bool(judged))
+    )
+    # Notices are committed with their alerts before any is sent: a crash may repeat one, but cannot lose it.
+    run("commit", transaction.commit)
+    summary.failed_deliveries = run("notify", partial(deliver, transaction, job.settings.notify))
+    transaction.commit()
+    summary.open_alerts = transaction.read("alerts", ["resolved_at"])["resolved_at"].null_count
+    return summary
+
+
+def _refresh(transaction: Transaction, work: Plan, problems: Sequence[Problem], crew: Crew) -> None:
+    compute = partial(compute_files, Snapshot(transaction.root, deepcopy(transaction.manifest)), problems)
+    planned = list(stale_batches(work.stale, crew.share(len(work.stale))))
+    computed = crew.cluster.map(compute, planned) if crew.cluster else None
+    done = 0
+    for batch in planned:
+        crew.progress("Deriving and checking", done, len(work.stale))
+        step = partial(next, computed) if computed else partial(compute, batch)
+        stage(transaction, batch, crew.run("derive and check", step, repeatable=computed is None))
+        done += len(batch)
+
+
+def revise_alerts(transaction: Transaction, versions: Versions, night: Settings | None, *, has_news: bool) -> list[Row]:
+    now = datetime.now(UTC)
     diagnoses = diagnose(versions.catalog, versions.problems, gather(transaction))
-    return update_alerts(transaction, diagnoses, datetime.now(UTC), has_news=has_news)
+    if night:
+        diagnoses += silent_hosts(transaction, night.silent_after, night.retired_hosts, now)
+    return update_alerts(transaction, diagnoses, now, has_news=has_news, is_night=night is not None)
 
 
 def preview(job: Job, progress: Progress = silently) -> list[Row]:
@@ -104,7 +126,7 @@ def preview(job: Job, progress: Progress = silently) -> list[Row]:
     manifest = read_manifest(job.settings.warehouse)
     snapshot = Snapshot(job.settings.warehouse.resolve(), manifest) if manifest else None
     catalog = job.catalog(manifest)
-    ingester = _ingest(job, catalog, snapshot, None, progress, directly)
+    ingester = _ingest(job, catalog, snapshot, None, Crew(progress))
     work = plan(snapshot, Versions(catalog, lint(catalog)), ingester.changed_runs(), ingester.fresh)
     actions: dict[str, tuple[str, str | None]] = {row["run_id"]: ("update", None) for row in work.rows}
     for item in work.stale:
@@ -127,30 +149,25 @@ def preview(job: Job, progress: Progress = silently) -> list[Row]:
 
 
 def _ingest(
-    job: Job,
-    catalog: Catalog,
-    snapshot: Snapshot | None,
-    transaction: Transaction | None,
-    progress: Progress,
-    run: Runner,
+    job: Job, catalog: Catalog, snapshot: Snapshot | None, transaction: Transaction | None, crew: Crew
 ) -> Ingester:
-    progress("Looking for dumps", 0, None)
+    crew.progress("Looking for dumps", 0, None)
     ingester = Ingester(snapshot, catalog, has_pattern=job.settings.path_pattern is not None)
-    pending = ingester.pending(run("discover", partial(job.discovery(catalog).find, job.sources)))
+    pending = ingester.pending(crew.run("discover", partial(job.discovery(catalog).find, job.sources), repeatable=True))
+    most = min(FILES_PER_BATCH, crew.share(len(pending)))
+    planned = list(batches(pending, lambda candidate: candidate.text_size, BYTES_PER_BATCH, most))
+    parsed = crew.cluster.map(parse_ahead, planned) if crew.cluster else repeat(Parsed())
     done = 0
-    for batch in batches(pending, lambda candidate: candidate.text_size, BYTES_PER_BATCH, FILES_PER_BATCH):
-        progress("Reading dumps", done, len(pending))
-        run("ingest", partial(ingester.ingest, batch, transaction))
+    for batch in planned:
+        crew.progress("Reading dumps", done, len(pending))
+        crew.run("ingest", partial(ingester.ingest, batch, transaction, next(parsed)))
         done += len(batch)
     return ingester
 
 
-def _stage_runs(transaction: Transaction, work: Plan) -> None:
-    transaction.replace(
-        "runs", "run_id", {row["run_id"] for row in work.rows} | work.dropped, table_of("runs", work.rows)
-    )
-    for table in ("run_metrics", "findings"):
-        transaction.replace(table, "run_id", work.dropped, table_of(table, []))
+def drop_runs(transaction: Transaction, run_ids: set[str]) -> None:
+    for table in ("runs", "run_metrics", "findings"):
+        transaction.replace(table, "run_id", run_ids, table_of(table, []))
 
 
 def _stage_catalog(transaction: Transaction, job: Job, versions: Versions) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,20 +14,27 @@ from counterhouse.flows.job import batches
 from counterhouse.transforms.derive.batch import derive
 from counterhouse.transforms.derive.stored import load_grids
 from counterhouse.warehouse.engine import transform
+from counterhouse.warehouse.manifest import StoredFile
 from counterhouse.warehouse.snapshot import Snapshot
-from counterhouse.warehouse.transaction import Transaction, new_part
+from counterhouse.warehouse.transaction import Transaction, new_part, write_file
 
 READINGS_PER_BATCH = 1_500_000
 RUNS_PER_BATCH = 2_000
 
 
-def stale_batches(stale: Sequence[Stale]) -> Iterator[list[Stale]]:
+class Computed(NamedTuple):
+    files: dict[str, StoredFile]  # of the bulk tables
+    run_metrics: pa.Table
+    findings: pa.Table
+
+
+def stale_batches(stale: Sequence[Stale], most: int = RUNS_PER_BATCH) -> Iterator[list[Stale]]:
     """The runs of one batch keep the same metrics."""
     alike: dict[frozenset[str], list[Stale]] = defaultdict(list)
     for item in stale:
         alike[item.keep].append(item)
     for items in alike.values():
-        yield from batches(items, lambda item: item.run.facts.readings, READINGS_PER_BATCH, RUNS_PER_BATCH)
+        yield from batches(items, lambda item: item.run.facts.readings, READINGS_PER_BATCH, min(most, RUNS_PER_BATCH))
 
 
 def compute(snapshot: Snapshot, batch: Sequence[Stale], problems: Sequence[Problem], part: str = "") -> Results:
@@ -35,17 +43,24 @@ def compute(snapshot: Snapshot, batch: Sequence[Stale], problems: Sequence[Probl
     return judge(derive(load_grids(snapshot, runs), only), problems, part)
 
 
-def refresh(transaction: Transaction, batch: Sequence[Stale], problems: Sequence[Problem]) -> None:
+def compute_files(snapshot: Snapshot, problems: Sequence[Problem], batch: Sequence[Stale]) -> Computed:
+    """It changes nothing that a commit lists, so it can be retried, or run on another machine."""
     part = new_part()
-    results = compute(transaction, batch, problems, part)
-    for table in ("metrics", "kernel_metrics"):
-        transaction.add_part(table, part, getattr(results, table))
+    results = compute(snapshot, batch, problems, part)
+    bulk = {"metrics": results.metrics, "kernel_metrics": results.kernel_metrics}
+    files = {table: write_file(snapshot.root, table, rows, [part]) for table, rows in bulk.items() if len(rows)}
+    return Computed(files, results.run_metrics, results.findings)
+
+
+def stage(transaction: Transaction, batch: Sequence[Stale], results: Computed) -> None:
+    for table, file in results.files.items():
+        transaction.manifest.files[table].append(file)
     run_ids = {item.run.run_id for item in batch}
     kept = kept_results(transaction, batch)
     same_inputs = {item.run.run_id for item in batch if not item.has_new_inputs}
     if same_inputs and pc.any(pc.equal(results.run_metrics["verdict"], "error")).as_py():
         before = transaction.read("run_metrics", run_id=same_inputs)
-        results.run_metrics = transform("last_good", fresh=results.run_metrics, before=before)
+        results = results._replace(run_metrics=transform("last_good", fresh=results.run_metrics, before=before))
 
     def spare(rows: pa.Table) -> pa.Table:
         return transform("kept_rows", stored_rows=rows, kept=kept)

@@ -9,13 +9,20 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from counterhouse.common.documents import Strict, TextList, as_list, first_fault
+from counterhouse.catalog.units import parse_seconds
+from counterhouse.common.documents import Strict, TextList, as_list, first_fault, parsable_by
 from counterhouse.common.errors import Location, UserError
 from counterhouse.common.text import read_text, shown
+from counterhouse.common.times import parse_zone
 from counterhouse.expectations.alerts.destination import Destination
 
 FILE_NAME = "counterhouse.toml"
 _LISTS = ("sources", "catalogs")
+
+
+class Schedule(Strict):
+    cron: str
+    timezone: Annotated[str, parsable_by(parse_zone)] = "UTC"
 
 
 class Settings(Strict):
@@ -24,6 +31,10 @@ class Settings(Strict):
     path_pattern: str | None = None
     catalogs: TextList | None = None  # None leaves the choice to what the warehouse remembers
     notify: Annotated[list[Destination], BeforeValidator(as_list)] = Field(default_factory=list)
+    schedule: Schedule | None = None
+    silent_after: Annotated[str, parsable_by(parse_seconds)] | None = None
+    retired_hosts: TextList = Field(default_factory=list)
+    heartbeat_url: str | None = None
 
 
 def load_settings(path: Path | None = None) -> Settings:
@@ -53,7 +64,9 @@ def _parsed(key: str, value: str) -> Any:
     """A list is JSON, or its items with commas between them."""
     if key == "notify" and not value.startswith("["):
         return [{"url": url} for url in value.split()]
-    if key not in (*_LISTS, "notify"):
+    if key == "schedule":
+        return {"cron": value}
+    if key not in (*_LISTS, "notify", "retired_hosts"):
         return value
     try:
         return json.loads(value) if value.startswith("[") else value.split(",")

@@ -4,15 +4,18 @@ import socket
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 import urllib.request
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from counterhouse.cli.app import main
+from counterhouse.warehouse.reading import open_views
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
@@ -77,6 +80,13 @@ class Lab:
     def column(self, sql):
         return [next(iter(row.values())) for row in self.query(sql)]
 
+    def contents(self, warehouse):
+        """What analysts see of the results, less the times of ingestion."""
+        views = ("counters", "metrics", "run_metrics", "kernel_metrics", "findings", "rejects")
+        selects = [f"FROM {view}" for view in views] + ["SELECT run_id, source, host, started_at FROM runs"]
+        with open_views(self.folder / warehouse) as connection:
+            return [connection.sql(f"{select} ORDER BY ALL").to_arrow_table().to_pylist() for select in selects]
+
     def metric(self, name, where="true"):
         (row,) = self.query(f"SELECT * FROM run_metrics WHERE metric = '{name}' AND {where}")
         return row
@@ -125,3 +135,32 @@ def prefect_server(tmp_path_factory):
     finally:
         server.terminate()
         server.wait(60)
+
+
+class Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        failing = self.path in self.server.failing
+        self.server.received += [] if failing else [(self.path, body)]
+        self.send_response(500 if failing else 200)
+        self.end_headers()
+
+    def do_GET(self):
+        self.server.pings.append(self.path)
+        self.send_response(500 if self.path in self.server.failing else 200)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def webhook():
+    server = HTTPServer(("127.0.0.1", 0), Hook)
+    server.received, server.failing, server.url = [], set(), f"json://127.0.0.1:{server.server_port}"
+    server.pings = []
+    server.titles = lambda path: [body["title"].split()[4] for at, body in server.received if at == path]
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()

@@ -59,7 +59,8 @@ def test_an_alert_becomes_an_event_and_an_artifact_and_no_secret_reaches_the_ser
     lab.write("counterhouse.toml", '[[notify]]\nurl = "json://user:hunter2@127.0.0.1/"\ncauses = ["spec"]')
     assert counterhouse("run", "dumps", env=prefect_server).returncode == 0
     (alert_id,) = lab.column("SELECT alert_id FROM alerts")
-    assert [one["key"] for one in server_list(prefect_server, "artifacts")] == [f"counterhouse-alert-{alert_id}"]
+    keys = {one["key"] for one in server_list(prefect_server, "artifacts")}
+    assert keys == {f"counterhouse-alert-{alert_id}", "counterhouse-summary"}
     assert "hunter2" not in json.dumps(server_list(prefect_server, "flow_runs"))
     wanted = {"filter": {"event": {"prefix": ["counterhouse."]}}}
     for _ in range(60):  # the server stores events in batches
@@ -111,3 +112,22 @@ def test_each_folder_imports_only_those_below_it():
         assert set(re.findall(r"from counterhouse\.(\w+)", text)) <= set(FOLDERS[index:]), folder
         assert bool(re.search(r"(from|import) prefect\b", text)) == (folder == "flows")
         assert ("import great_expectations" in text) == (folder == "expectations")
+
+
+def test_serve_fires_on_its_schedule_and_stops_when_told(lab, prefect_server, webhook):
+    GraceDump(samples=2).write(lab.folder / "dumps")
+    schedule = 'schedule = {cron = "* * * * * */10", timezone = "Asia/Tokyo"}'  # a sixth field is seconds
+    lab.write("counterhouse.toml", f'sources = "dumps"\n{schedule}\nheartbeat_url = "http{webhook.url[4:]}/beat"')
+    with (lab.folder / "serve.log").open("w") as log:
+        command = [sys.executable, "-m", "counterhouse.cli", "serve"]
+        serving = subprocess.Popen(command, env=os.environ | prefect_server, stdout=log, stderr=log)
+    try:
+        deadline = time.monotonic() + 300
+        while not webhook.pings and serving.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.5)
+    finally:
+        serving.terminate()
+        serving.wait(120)
+    assert webhook.pings[:1] == ["/beat"], (lab.folder / "serve.log").read_text()
+    assert lab.metric("ipc")["value"] == pytest.approx(1.5, rel=0.01)
+    assert any(run["auto_scheduled"] and run["start_time"] for run in server_list(prefect_server, "flow_runs"))

@@ -157,3 +157,10 @@ def test_a_dry_run_lists_the_dumps_and_writes_nothing(lab):
     (row,) = lab.cli("run", "dumps", "--dry-run", "--format", "json").rows
     assert (row["action"], row["host"], row["platform"]) == ("add", "a", "grace")
     assert not (lab.folder / "counterhouse-data").exists()
+
+
+def test_one_instant_in_two_zones_is_one_run(lab):
+    for name, moment in {"a": "2026-12-01T02:00:00Z", "b": "2026-11-30T21:00:00-05:00"}.items():
+        lab.write(f"dumps/{name}/perf.csv", FIRST)
+        lab.write(f"dumps/{name}/run.yaml", f"started_at: {moment}")
+    assert lab.run("dumps")["runs_added"] == 1

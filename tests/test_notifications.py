@@ -1,10 +1,7 @@
 """Delivery and muting, against real HTTP and SMTP servers on loopback."""
 
-import json
-import threading
 from datetime import UTC, datetime, timedelta
 from email import message_from_bytes, policy
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from shlex import split
 
 import pytest
@@ -17,29 +14,6 @@ from counterhouse.expectations.alerts.lifecycle import mute
 from counterhouse.warehouse.transaction import writing
 
 BAD = grace_metrics("op_rate: {formula: retired_ops / running_time(retired_ops)}")
-
-
-class Hook(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        failing = self.path in self.server.failing
-        self.server.received += [] if failing else [(self.path, body)]
-        self.send_response(500 if failing else 200)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def webhook():
-    server = HTTPServer(("127.0.0.1", 0), Hook)
-    server.received, server.failing, server.url = [], set(), f"json://127.0.0.1:{server.server_port}"
-    server.titles = lambda path: [body["title"].split()[4] for at, body in server.received if at == path]
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    yield server
-    server.shutdown()
-    server.server_close()
 
 
 @pytest.fixture

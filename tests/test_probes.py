@@ -231,3 +231,30 @@ def test_the_published_probe_samples(lab, samples):
     good = "FROM kernel_metrics JOIN runs USING (run_id) WHERE source LIKE '%-good/%' AND kernel = 'h2d-1hop'"
     assert lab.column(f"SELECT value {good} AND metric = 'latency_floor'") == pytest.approx([288.16] * 2)
     assert lab.column(f"SELECT pop {good} AND metric = 'effective_bandwidth'") == pytest.approx([87.62] * 2, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("dump", "rule"),
+    [
+        (CSV.replace("2,6400", "2,6.400"), "unreadable_lines"),
+        (CSV[: CSV.index(" -> b")], "unreadable_lines"),
+        (REPORT + "=== D2H Read Latency (data=64B) ===\n", "unreadable_lines"),
+        (CSV.replace("h2d,2,", "h2d,,"), "no_hops"),
+    ],
+    ids=["thousands point", "cut in a path", "cut after a heading", "no hops"],
+)
+def test_what_cannot_be_checked_is_said(lab, dump, rule):
+    ingest(lab, dump)
+    assert {found for found, _ in lab.findings()} == {rule}
+
+
+def test_a_case_at_two_sizes_is_two_cases(lab):
+    ingest(lab, "sep=,\n" + CSV + "w-near,h2d,1,64,20.00,host -> a -> mem\n")
+    assert [of_case(lab, f"w-near ({size} B)")["latency"]["value"] for size in (64, 6400)] == pytest.approx([20, 125])
+
+
+def test_a_report_that_begins_with_another_is_a_run_of_its_own(lab):
+    lab.write("dumps/a/probe.txt", REPORT)
+    lab.write("dumps/b/probe.txt", REPORT + REPORT.replace("H2D Write", "D2H Read"))
+    assert len(REPORT) > 512
+    assert lab.run("dumps")["runs_added"] == 3

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -11,7 +12,8 @@ from pytest import approx
 from synthetic import GraceDump
 
 from counterhouse.warehouse import transaction
-from counterhouse.warehouse.manifest import FILE_NAME
+from counterhouse.warehouse.manifest import FILE_NAME, FORMAT_VERSION
+from counterhouse.warehouse.views import VIEWS
 
 DUMP = "1.000000000,50,,cs,1000000000,100.00,,\n"
 COLUMNS = {
@@ -143,3 +145,21 @@ def test_a_bad_view_stops_the_run_and_names_its_file(lab, sql):
     lab.write("catalog/ours.sql", sql)
     assert "ours.sql" in lab.cli("run", "--no-prefect", "--catalog", "catalog", status=2).err
     assert lab.column("SELECT count(*) FROM runs") == [1]
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_warehouse_of_each_format_opens_whole(lab, version):
+    """Each holds three synthetic runs. Add one for a new format, and never make an old one again."""
+    shutil.unpack_archive(Path(__file__).parent / "warehouses" / f"format-{version}.tar.gz", lab.folder)
+    other = lab.catalog("platforms: {generic: {specs: {max_count_rate: 6e13 /s}}}")
+    for _ in ("as stored", "derived again from its readings"):
+        assert lab.column("SELECT host FROM runs ORDER BY 1") == ["cpu-01", "cpu-02", "sim-01"]
+        assert lab.column("SELECT count(*) FROM counters") == [11]
+        assert lab.column("SELECT value FROM metrics WHERE metric = 'ipc' ORDER BY 1") == [1.5, 2, 30, 40]
+        assert lab.column("SELECT value FROM trusted_metrics WHERE metric = 'ipc'") == [1.75]
+        assert lab.column("SELECT value FROM kernel_metrics WHERE metric = 'latency_floor'") == pytest.approx([118.5])
+        assert lab.query("SELECT hosts, state FROM alerts") == [{"hosts": ["cpu-02"], "state": "open"}]
+        assert lab.column("SELECT labels['data'] FROM runs") == ["synthetic"] * 3
+        assert all(lab.query(f"SELECT count(*) FROM {view}") for view in VIEWS)
+        recomputed = lab.run(*other)["runs_recomputed"]
+    assert recomputed == 0

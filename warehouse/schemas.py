@@ -34,7 +34,7 @@ READINGS = _schema(
     spread_pct=NUMBER,
 )
 
-# Bulk tables are never rewritten. A row is live while a small table still names its run and `part`.
+# Bulk tables are only added to, and compacted. A row is live while a small table still names its run and `part`.
 _OWNER = _schema(run_id=REPEATED_TEXT, part=REPEATED_TEXT)
 BULK_OWNERS = {"samples": "runs", "readings": "runs", "metrics": "run_metrics", "kernel_metrics": "run_metrics"}
 
@@ -182,6 +182,7 @@ TABLES = {
         last_seen=MOMENT,
         resolved_at=MOMENT,
     ),
+    "removals": _schema(run_id=TEXT, source=TEXT, removed_at=MOMENT),
     "attributions": _schema(run_id=TEXT, metric=TEXT, alert_id=TEXT),
     "outbox": _schema(
         notice_id=TEXT,

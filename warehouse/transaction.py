@@ -14,14 +14,18 @@ from filelock import FileLock, Timeout
 
 from counterhouse.common.errors import Location, UserError
 from counterhouse.common.text import shown
-from counterhouse.warehouse import views
+from counterhouse.warehouse import compaction, views
+from counterhouse.warehouse.compaction import SMALL_FILE_ROWS
 from counterhouse.warehouse.manifest import Manifest, StoredFile, flush, read_manifest, write_manifest
-from counterhouse.warehouse.schemas import BULK_OWNERS, TABLES
+from counterhouse.warehouse.schemas import BULK_OWNERS, TABLES, TEXT
 from counterhouse.warehouse.snapshot import Snapshot, is_among
 
 GRACE_PERIOD_S = 3 * 24 * 3600  # how long a replaced file outlives its commit, for connections that are still open
-SMALL_FILE_ROWS = 200_000
 _ENCODINGS = {"sample": "DELTA_BINARY_PACKED", "value": "BYTE_STREAM_SPLIT", "running_ns": "BYTE_STREAM_SPLIT"}
+
+
+class BusyError(UserError):
+    """Another writer holds the lock."""
 
 
 def new_part() -> str:
@@ -36,12 +40,12 @@ class Transaction(Snapshot):
         self._committed = committed
         for table, schema in TABLES.items():
             if table not in self.manifest.files:  # a view needs at least one file to take its columns from
-                self.manifest.files[table] = [self._write(table, schema.empty_table(), [])]
+                self.manifest.files[table] = [write_file(self.root, table, schema.empty_table(), [])]
 
     def add_part(self, table: str, part: str, rows: pa.Table) -> None:
         """Adds a file to a bulk table."""
         if len(rows):
-            self.manifest.files[table].append(self._write(table, rows, [part]))
+            self.manifest.files[table].append(write_file(self.root, table, rows, [part]))
 
     def replace(
         self,
@@ -64,16 +68,17 @@ class Transaction(Snapshot):
             pieces.append(old.filter(pc.invert(replaced)))
             if spare:
                 pieces.append(spare(old.filter(replaced)).cast(TABLES[table]))
-        merged = self._write(table, pa.concat_tables([*pieces, rows.cast(TABLES[table])]), [])
+        merged = write_file(self.root, table, pa.concat_tables([*pieces, rows.cast(TABLES[table])]), [])
         self.manifest.files[table] = [file for file in files if file not in touched] + [merged]
 
     def overwrite(self, table: str, rows: pa.Table) -> None:
         if rows.to_pylist() != self.read(table).to_pylist():
-            self.manifest.files[table] = [self._write(table, rows, [])]
+            self.manifest.files[table] = [write_file(self.root, table, rows, [])]
 
     def commit(self) -> None:
         if self.manifest != self._committed:
             self._drop_dead_parts()
+            self._compact()
             now = time.time()
             retired = self.manifest.retired | dict.fromkeys(_paths(self._committed) - _paths(self.manifest), now)
             self.manifest.retired = {path: when for path, when in retired.items() if now - when < GRACE_PERIOD_S}
@@ -93,21 +98,31 @@ class Transaction(Snapshot):
             files = self.manifest.files[table]
             self.manifest.files[table] = [file for file in files if not file.parts or live & set(file.parts)]
 
-    def _write(self, table: str, rows: pa.Table, parts: list[str]) -> StoredFile:
-        file = StoredFile(f"tables/{table}/{new_part()}.parquet", len(rows), parts)
-        path = self.root / file.path
-        path.parent.mkdir(parents=True, exist_ok=True)
-        encodings = {name: kind for name, kind in _ENCODINGS.items() if parts and name in rows.column_names}
-        pq.write_table(
-            rows.cast(TABLES[table]),
-            path,
-            compression="zstd",
-            use_dictionary=[name for name in rows.column_names if name not in encodings],
-            column_encoding=encodings,
-            row_group_size=250_000,
-        )
-        flush(path)
-        return file
+    def _compact(self) -> None:
+        for table in BULK_OWNERS:
+            while small := compaction.due(self, table):
+                rows = compaction.live_rows(self, table, small).unify_dictionaries()
+                parts = sorted(rows["part"].cast(TEXT).unique().to_pylist())
+                merged = [write_file(self.root, table, rows, parts)] if parts else []
+                self.manifest.files[table] = [one for one in self.manifest.files[table] if one not in small] + merged
+
+
+def write_file(root: Path, table: str, rows: pa.Table, parts: list[str]) -> StoredFile:
+    """A new file, which is nothing to the warehouse until a commit lists it."""
+    file = StoredFile(f"tables/{table}/{new_part()}.parquet", len(rows), parts)
+    path = root / file.path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    encodings = {name: kind for name, kind in _ENCODINGS.items() if parts and name in rows.column_names}
+    pq.write_table(
+        rows.cast(TABLES[table]),
+        path,
+        compression="zstd",
+        use_dictionary=[name for name in rows.column_names if name not in encodings],
+        column_encoding=encodings,
+        row_group_size=250_000,
+    )
+    flush(path)
+    return file
 
 
 @contextmanager
@@ -122,7 +137,7 @@ def writing(root: Path, wait_s: float = 0) -> Iterator[Transaction]:
         lock.acquire(timeout=wait_s)
     except Timeout as error:
         cause = "another counterhouse is writing to this warehouse; try again when it has finished"
-        raise UserError(cause, Location(shown(root))) from error
+        raise BusyError(cause, Location(shown(root))) from error
     try:
         committed = read_manifest(root)
         transaction = Transaction(root, committed or Manifest())

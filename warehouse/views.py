@@ -19,7 +19,7 @@ LOCK_NAME = "counterhouse.lock"
 # Each may use those before it.
 VIEWS = (
     *("runs", "counters", "counter_totals", "metrics", "run_metrics", "trusted_metrics", "findings"),
-    *("kernel_metrics", "scores", "formulas", "specs", "run_specs", "topology", "rejects", "alerts"),
+    *("kernel_metrics", "scores", "formulas", "specs", "run_specs", "topology", "rejects", "removals", "alerts"),
 )
 
 

@@ -14,6 +14,15 @@ from counterhouse.warehouse.transaction import Transaction
 TIMEOUT_S = 60
 
 
+def with_variables(url: str, owner: str) -> str:
+    def value(found: re.Match[str]) -> str:
+        if not os.environ.get(found[1]):
+            raise UserError(f"{owner}: its url needs the variable {found[1]}, which is not set")
+        return os.environ[found[1]]
+
+    return re.sub(r"\$\{(\w+)\}", value, url)
+
+
 class Channel:
     """A destination, ready to send. Creating one raises if its URL is unusable."""
 
@@ -22,18 +31,13 @@ class Channel:
 
         self.destination = destination
         self.name = f"notify #{number}"
-        url = re.sub(r"\$\{(\w+)\}", self._variable, destination.url)
+        url = with_variables(destination.url, self.name)
         self.key = digest(url)
         self._service: Any = apprise.Apprise(asset=apprise.AppriseAsset(app_id="counterhouse", app_desc="counterhouse"))
         if not self._service.add(url):
             hint = "; for a plain webhook, write json:// or jsons:// in place of http" if url.startswith("http") else ""
             raise UserError(f"{self.name}: its url is not one that Apprise accepts{hint}")
         self.name += f" ({url.partition(':')[0]})"
-
-    def _variable(self, found: re.Match[str]) -> str:
-        if not os.environ.get(found[1]):
-            raise UserError(f"{self.name}: its url needs the variable {found[1]}, which is not set")
-        return os.environ[found[1]]
 
     def send(self, title: str, body: str, kind: str = "info") -> str | None:
         """Returns why it failed, if it did. Apprise itself never raises."""

@@ -21,7 +21,7 @@ FLEET_WIDE_HOSTS = 3  # with this many hosts sharing one broken counter, it is t
 class Cause(NamedTuple):
     """What an alert is about. Equal causes are one alert, tonight and on any later night."""
 
-    kind: str  # formula, spec, host, collection or unknown
+    kind: str  # formula, spec, host, collection, pipeline or unknown
     platform: str
     subject: str  # a metric, check, spec, host or event
 
@@ -37,6 +37,7 @@ class Diagnosis:
     metric: str | None = None
     failures: list[Standing] = field(default_factory=list)
     also: set[str] = field(default_factory=set)  # metrics that share or inherit the fault
+    hosts: set[str] = field(default_factory=set)  # besides those of its failures
 
 
 def diagnose(catalog: Catalog, problems: Sequence[Problem], evidence: Evidence) -> list[Diagnosis]:

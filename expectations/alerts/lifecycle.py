@@ -15,14 +15,21 @@ _LISTED_HOSTS = 20
 
 
 def update_alerts(
-    transaction: Transaction, diagnoses: Sequence[Diagnosis], now: datetime, *, has_news: bool
+    transaction: Transaction, diagnoses: Sequence[Diagnosis], now: datetime, *, has_news: bool, is_night: bool = True
 ) -> list[Row]:
-    """Stages the alerts and the notices that follow. `has_news` is false on a night when no run was judged."""
+    """Stages the alerts and the notices that follow. `has_news` is false on a night when no run was judged.
+
+    Only a whole night can resolve an alert that is about no platform: a failed night, or a silent host.
+    """
     alerts = {row["alert_id"]: row for row in transaction.read("alerts").to_pylist()}
     links = {(row["run_id"], row["metric"]): row["alert_id"] for row in transaction.read("attributions").to_pylist()}
     hidden = _hidden(diagnoses, links, alerts)
     ids, earlier = _match(diagnoses, {key: links[key] for key in links.keys() - hidden}, alerts)
     current: dict[str, Row] = {links[key]: {} for key in hidden}
+    if not is_night:
+        current |= {
+            key: {} for key, one in alerts.items() if not (one["platform"] or one["runs"] or one["resolved_at"])
+        }
     current |= {ids[found.cause]: _alert(found) | {"alert_id": ids[found.cause]} for found in diagnoses}
     # The errors of an alert that was merged or split are still there, and have been told of.
     moved_from = set[str]().union(*earlier.values())
@@ -62,6 +69,23 @@ def update_alerts(
     return notices
 
 
+def open_alone(transaction: Transaction, diagnosis: Diagnosis, now: datetime) -> None:
+    """Opens one alert, or renews it, and leaves the others as they are."""
+    key = diagnosis.cause.key
+    stored = transaction.read("alerts", alert_id=[key]).to_pylist()
+    before: Row = stored[0] if stored else {"resolved_at": now, "muted_until": None}
+    alert: Row = before | _alert(diagnosis) | {"alert_id": key, "last_seen": now, "resolved_at": None}
+    if before["resolved_at"]:
+        alert["first_seen"] = now
+    mute_ended = alert["muted_until"] is not None and alert["muted_until"] <= now
+    if mute_ended:
+        alert |= {"muted_until": None, "mute_reason": None}
+    if alert["muted_until"] is None and (before["resolved_at"] or mute_ended):
+        notice = _notice(alert, "opened", shown(transaction.root))
+        transaction.replace("outbox", "notice_id", (), table_of("outbox", [notice]))
+    transaction.replace("alerts", "alert_id", [key], table_of("alerts", [alert]))
+
+
 def mute(transaction: Transaction, prefix: str, until: datetime | None, reason: str | None) -> Row:
     """Without an end, it unmutes."""
     alerts = transaction.read("alerts").to_pylist()
@@ -92,8 +116,8 @@ def _alert(diagnosis: Diagnosis) -> Row:
         "cause": diagnosis.cause.kind,
         "metric": diagnosis.metric,
         "also_affects": sorted(diagnosis.also),
-        "platform": diagnosis.cause.platform,
-        "hosts": sorted({failure.host for failure in diagnosis.failures if failure.host}),
+        "platform": diagnosis.cause.platform or None,
+        "hosts": sorted({failure.host for failure in diagnosis.failures if failure.host} | diagnosis.hosts),
         "runs": len({failure.run_id for failure in diagnosis.failures}),
         "severity": "error",
         "message": ". ".join(sentences) + ".",
@@ -106,14 +130,16 @@ def _notice(alert: Row, kind: str, warehouse: str) -> Row:
     if len(alert["hosts"]) > _LISTED_HOSTS:
         hosts += f" and {len(alert['hosts']) - _LISTED_HOSTS} more"
     command = ["explain", alert["example_run"], alert["metric"]] if alert["example_run"] and alert["metric"] else None
-    command = command or (["alerts"] if alert["runs"] else ["lint"])
+    command = command or (["lint"] if alert["platform"] and not alert["runs"] else ["alerts"])
     lines = [
         alert["message"] if kind == "opened" else f"No longer the case: {alert['message']}",
         "",
         f"Hosts: {hosts or 'none named'} ({plural(alert['runs'], 'run')})",
         shlex.join(["counterhouse", *command, "--warehouse", warehouse]),
     ]
-    about = " on ".join(filter(None, (alert["metric"], alert["platform"])))
+    about = " on ".join(filter(None, (alert["metric"], alert["platform"]))) or (
+        f"no runs from {hosts}" if hosts else "the night failed"
+    )
     return {
         "notice_id": uuid.uuid4().hex,
         **{key: alert[key] for key in ("alert_id", "cause", "severity")},

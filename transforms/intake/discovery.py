@@ -2,14 +2,17 @@
 
 import glob
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from counterhouse.catalog.model import Catalog
 from counterhouse.common.errors import Location, UserError
 from counterhouse.common.text import digest, shown
 from counterhouse.transforms.intake.path_pattern import PathPattern, key_value_folders
+from counterhouse.transforms.intake.remote import Mirror, Status, is_url, without_password
 from counterhouse.transforms.intake.run_settings import RUN_FILES, Declared, Layer, RunFiles, check_layer
 from counterhouse.transforms.intake.walking import Found, absolute, expand, single, walk
 from counterhouse.transforms.readers import READERS_VERSION
@@ -26,6 +29,7 @@ class Candidate:
     fault: str | None = None  # why it cannot be ingested, should it be a dump
     named: bool = False  # given by name, so that not being a dump is a mistake
     off_pattern: bool = False
+    url: str | None = None  # of a remote file, whose path is then only a name
 
     @property
     def path(self) -> Path:
@@ -33,6 +37,8 @@ class Candidate:
 
     @property
     def source(self) -> str:
+        if self.url:
+            return without_password(self.url.rpartition("/")[0] if self.files.is_folder else self.url)
         return shown(self.path.parent if self.files.is_folder else self.path)
 
     @property
@@ -47,25 +53,31 @@ class Discovery:
         self.catalog = catalog
         self.options = options
         self.pattern = PathPattern(path_pattern) if path_pattern else None
-        self.source_roots = [absolute(source) for source in sources if not glob.has_magic(source)]
+        self.sources = [source for source in sources if not glob.has_magic(source)]
+        self.source_roots = [absolute(source) for source in self.sources if not is_url(source)]
         self.run_files = RunFiles(catalog)
 
     def find(self, paths: Sequence[str]) -> list[Candidate]:
-        found: dict[Path, Candidate] = {}
+        found: dict[Path | str, Candidate] = {}
         listings: dict[Path, dict[str, Found]] = {}
         for text in paths:
-            for root, named in expand(text):
-                is_folder = root.is_dir()
-                for files in walk(root) if is_folder else [single(root, listings)]:
-                    if files.path not in found and files.path.name not in RUN_FILES:
-                        top, by_name = (root, files.is_folder) if is_folder else (root.parent, named or files.is_folder)
-                        found[files.path] = self._candidate(files, top, by_name)
+            with TemporaryDirectory(prefix="counterhouse-") if is_url(text) else nullcontext() as folder:
+                mirror = Mirror(text, Path(folder)) if folder else None
+                if mirror and text in self.sources:
+                    self.source_roots.append(mirror.roots[0][0])
+                for root, named in mirror.roots if mirror else expand(text):
+                    is_folder = root.is_dir()
+                    for files in walk(root) if is_folder else [single(root, listings)]:
+                        key = mirror.named(str(files.path)) if mirror else files.path
+                        if key not in found and files.path.name not in RUN_FILES:
+                            by_name = files.is_folder or (named and not is_folder)
+                            found[key] = self._candidate(files, root if is_folder else root.parent, by_name, mirror)
         return sorted(found.values(), key=lambda candidate: candidate.path.is_symlink())  # originals first
 
-    def _candidate(self, files: Found, root: Path, named: bool) -> Candidate:
+    def _candidate(self, files: Found, root: Path, named: bool, mirror: Mirror | None) -> Candidate:
         path = files.path
         try:
-            status, *others = (one.stat() for one in (path, *files.companions))
+            statuses = [mirror.statuses[one] if mirror else _status(one) for one in (path, *files.companions)]
         except OSError:  # reading it will fail too, and say why
             return Candidate(files, named=named)
         source_root = next((source for source in self.source_roots if source in path.parents), None)
@@ -78,16 +90,19 @@ class Discovery:
                 pattern=from_pattern or {},
                 run_yaml=self.run_files.above(path.parent),
                 options=self.options,
-                file_time=datetime.fromtimestamp(status.st_mtime, UTC),
+                file_time=statuses[0].modified,
             )
             if platform := (declared.folders | declared.pattern | declared.run_yaml | self.options).get("platform"):
                 self.catalog.platform(platform, Location("its path"))
         except UserError as error:
-            fault = str(error)
-        state = [
-            READERS_VERSION,
-            files.part_of,
-            *((one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in (status, *others)),
-        ]
+            fault = without_password(mirror.named(str(error))) if mirror else str(error)
+        state = [READERS_VERSION, files.part_of, *(status.version for status in statuses)]
         stamp = digest(state, declared.folders, declared.pattern, declared.run_yaml, fault)
-        return Candidate(files, status.st_size, stamp, declared, fault, named, bool(self.pattern) and not from_pattern)
+        off_pattern, url = bool(self.pattern) and not from_pattern, mirror.named(str(path)) if mirror else None
+        return Candidate(files, statuses[0].size, stamp, declared, fault, named, off_pattern, url)
+
+
+def _status(path: Path) -> Status:
+    found = path.stat()
+    version = (found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+    return Status(found.st_size, datetime.fromtimestamp(found.st_mtime, UTC), version)

@@ -13,7 +13,8 @@ from counterhouse.common.text import digest
 from counterhouse.transforms.arrays import repeated
 from counterhouse.transforms.intake.discovery import Candidate
 from counterhouse.transforms.intake.ledger import Fingerprint, KnownDump, Ledger
-from counterhouse.transforms.intake.opening import PassingFaultError, content_of, dump_of
+from counterhouse.transforms.intake.opening import Parsed, PassingFaultError, content_of, dump_of
+from counterhouse.transforms.intake.remote import is_url
 from counterhouse.transforms.intake.run import Run
 from counterhouse.transforms.readers.base import Dump, Recording, UnreadableError
 from counterhouse.warehouse.schemas import Row, table_of
@@ -44,6 +45,7 @@ class Ingester:
         self.fresh: dict[str, list[Run]] = {}  # by dump, the runs that were read tonight
         self._rejects: list[Row] = snapshot.read("rejects").to_pylist() if snapshot else []
         self._refused = {row["source"]: row for row in self._rejects if row["dump_id"] is None}
+        self._removed = set(snapshot.read("removals")["run_id"].to_pylist() if snapshot else ())
         self._line_rejects: dict[str, list[Row]] = {}
 
     def pending(self, candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -58,12 +60,12 @@ class Ingester:
                 self.intake.files[{"dump": "known", "refused": "still_refused"}.get(outcome, outcome)] += 1
         return waiting
 
-    def ingest(self, batch: Sequence[Candidate], transaction: Transaction | None) -> None:
+    def ingest(self, batch: Sequence[Candidate], transaction: Transaction | None, parsed: Parsed) -> None:
         part = new_part()
         recordings: dict[str, Recording] = {}
         for candidate in batch:
             try:
-                recordings |= self._take(candidate, part)
+                recordings |= self._take(candidate, part, parsed)
                 self._refused.pop(candidate.source, None)
             except UnreadableError as error:
                 self._refuse(candidate, error)
@@ -97,7 +99,7 @@ class Ingester:
         lines = [row | {"source": ledger.dumps[row["dump_id"]].source} for row in lines]
         transaction.overwrite("rejects", table_of("rejects", [*self._refused.values(), *lines]))
 
-    def _take(self, candidate: Candidate, part: str) -> dict[str, Recording]:
+    def _take(self, candidate: Candidate, part: str, parsed: Parsed) -> dict[str, Recording]:
         content = content_of(candidate)
         prints = Fingerprint(content)
         known, grown = (
@@ -110,11 +112,14 @@ class Ingester:
             self.ledger.record_source(candidate, "dump", known.dump_id)
             self.intake.files["known"] += 1
             return {}
-        dump = dump_of(candidate, content, self.catalog)
+        dump = dump_of(candidate, content, self.catalog, parsed.get((candidate.source, prints.whole)))
         if dump is None:
             self.ledger.record_source(candidate, "other")
             self.intake.files["other"] += 1
             return {}
+        is_probe = any(recording.facts.cases for recording in dump.recordings)
+        if known and is_probe and known.source != candidate.source and self._is_at_source(known):
+            known = None  # a simulator repeats itself, so one report may well begin with another
         if known:
             self._redeclare(known, candidate, grown=True)
         entry = known or self.ledger.new_dump(candidate, prints)
@@ -126,6 +131,7 @@ class Ingester:
     def _add_runs(self, entry: KnownDump, dump: Dump, part: str) -> dict[str, Recording]:
         declared = entry.declarations()
         recordings = {digest(entry.dump_id, index): recording for index, recording in enumerate(dump.recordings)}
+        recordings = {run_id: one for run_id, one in recordings.items() if run_id not in self._removed}
         self.fresh[entry.dump_id] = [
             Run(run_id, entry.dump_id, part, entry.source, self.now, recording.facts, declared, self.catalog)
             for run_id, recording in recordings.items()
@@ -151,7 +157,8 @@ class Ingester:
             self.ledger.record_dump(dump)
 
     def _is_at_source(self, dump: KnownDump) -> bool:
-        return self.ledger.sources[dump.source]["dump_id"] == dump.dump_id and Path(dump.source).exists()
+        exists = dump.source in self.seen if is_url(dump.source) else Path(dump.source).exists()
+        return exists and self.ledger.sources[dump.source]["dump_id"] == dump.dump_id
 
     def _refuse(self, candidate: Candidate, error: UnreadableError) -> None:
         row = {"source": candidate.source, **error.reject._asdict(), "dump_id": None}

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import UTC
 from functools import cached_property
 from typing import Literal
 
@@ -130,7 +131,10 @@ class Ledger:
 def _identity(declared: Declared) -> tuple[str | None, str | None]:
     layer = declared.folders | declared.pattern | declared.run_yaml
     started_at = layer.get("started_at")
-    return layer.get("host"), started_at and parse_time(started_at).isoformat().removesuffix("+00:00")
+    moment = parse_time(started_at) if started_at else None
+    if moment and moment.tzinfo:
+        moment = moment.astimezone(UTC)
+    return layer.get("host"), moment.isoformat().removesuffix("+00:00") if moment else None
 
 
 def _may_be_one(one: tuple[str | None, ...], other: tuple[str | None, ...]) -> bool:

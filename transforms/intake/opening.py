@@ -1,13 +1,22 @@
 """Opens one file, and turns every way in which that can fail into a reason."""
 
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from counterhouse.catalog.model import Catalog
 from counterhouse.transforms.intake.discovery import Candidate
+from counterhouse.transforms.intake.ledger import Fingerprint
+from counterhouse.transforms.intake.remote import fetched
 from counterhouse.transforms.intake.routes import unknown_links
 from counterhouse.transforms.intake.run import Run
 from counterhouse.transforms.readers import READERS, Content, load, read_dump
 from counterhouse.transforms.readers.base import Dump, UnreadableError
+from counterhouse.transforms.readers.content import refuse_too_large
+
+RETRY_DELAYS_S = (0.5, 2)
+Parsed = dict[tuple[str, str], Dump]  # by source and digest, as a file may change between two readings
 
 
 class PassingFaultError(UnreadableError):
@@ -15,21 +24,50 @@ class PassingFaultError(UnreadableError):
 
 
 def content_of(candidate: Candidate) -> Content:
+    for delay in RETRY_DELAYS_S:
+        try:
+            return _load(candidate)
+        except (FileNotFoundError, PermissionError, IsADirectoryError):
+            break  # waiting mends none of these
+        except OSError:
+            time.sleep(delay)
     try:
-        if candidate.path.exists() and not (candidate.path.is_file() or candidate.path.is_dir()):
-            raise UnreadableError("is not a regular file; save the output to one first")
-        return load(candidate.path, candidate.files.bundle)
+        return _load(candidate)
     except OSError as error:
         raise PassingFaultError(f"cannot be read: {error.strerror or error}") from error
 
 
-def dump_of(candidate: Candidate, content: Content, catalog: Catalog) -> Dump | None:
+def _load(candidate: Candidate) -> Content:
+    bundle = candidate.files.bundle
+    if candidate.url:
+        refuse_too_large(candidate.size)
+        with fetched(candidate.url, bundle.companions if bundle else ()) as path:
+            return load(path, bundle)
+    if candidate.path.exists() and not (candidate.path.is_file() or candidate.path.is_dir()):
+        raise UnreadableError("is not a regular file; save the output to one first")
+    return load(candidate.path, bundle)
+
+
+def _parse(candidate: Candidate, content: Content) -> Dump | None:
+    if content.main is None:
+        return None
+    return read_dump(content.main, content.companions, content.format, candidate.files.part_of)
+
+
+def parse_ahead(batch: Sequence[Candidate]) -> Parsed:
+    """The slow part of ingesting, which needs no ledger and so can be done on another machine."""
+    parsed = Parsed()
+    for candidate in batch:
+        with suppress(UnreadableError):  # the writer meets it again, and records it
+            content = content_of(candidate)
+            if dump := _parse(candidate, content):
+                parsed[candidate.source, Fingerprint(content).whole] = dump
+    return parsed
+
+
+def dump_of(candidate: Candidate, content: Content, catalog: Catalog, parsed: Dump | None = None) -> Dump | None:
     """None for a file that is no dump and merely lay in a folder."""
-    dump = (
-        None
-        if content.main is None
-        else read_dump(content.main, content.companions, content.format, candidate.files.part_of)
-    )
+    dump = parsed or _parse(candidate, content)
     if dump is None and candidate.named:
         what = "is binary" if content.main is None else "holds no reading" if content.main.strip() else "is empty"
         raise UnreadableError(f"{what}: it is not a dump of a known format ({', '.join(READERS)})")

@@ -48,6 +48,9 @@ def route_caveats(cases: Sequence[Case], platform: Platform) -> Iterator[Caveat]
         why = "no path is given" if platform.topology else f"the platform {platform.name} has no topology"
         message = f"no floor or peak can be checked for {listed(bare)}, as {why}"
         yield Caveat(rule="no_floor", message=message, affects="everything")
+    if unplaced := [case.name for case in cases if case.hops is None and case.kind in ("h2d", "d2h")]:
+        message = f"no ordering by hops can be checked for {listed(unplaced)}, as no hop count is given"
+        yield Caveat(rule="no_hops", message=message, affects="nothing")
     if at_odds := [case.name for case in cases if _is_misprinted(case, breakdown(case, platform))]:
         basis = f"the topology of {platform.name}" if platform.topology else "its bytes and bottleneck"
         message = f"the breakdown that the report prints for {listed(at_odds)} is at odds with {basis}, used instead"

@@ -30,8 +30,6 @@ class Found(NamedTuple):
 
 def expand(source: str) -> list[tuple[Path, bool]]:
     """The files and folders that a source stands for, and whether each was given by name."""
-    if "://" in source:
-        raise UserError("sources must be local files, folders or globs; mount or sync it first", Location(source))
     path = absolute(source)
     if path.exists():
         return [(path, True)]

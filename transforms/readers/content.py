@@ -1,8 +1,10 @@
 """A file's text as UTF-8 with plain newlines, however it was compressed, encoded or saved."""
 
 import codecs
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -11,6 +13,8 @@ from counterhouse.transforms.readers.archives import is_tar, read_members
 from counterhouse.transforms.readers.base import UnreadableError
 
 MAX_BYTES = 8 << 30
+MAX_LINE_BYTES = 64 << 20
+_KEPT_UNMEASURED = 256 << 20
 _BLOCK = 16 << 20
 _HEAD = 1 << 16
 _MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
@@ -33,15 +37,37 @@ def read_content(
             # A crash can leave NUL bytes anywhere in a log, but a binary file has them from the start.
             if b"\0" in blocks[0][:512].rstrip(b"\0") and not (binary or is_utf16(blocks[0])):
                 return None
-            while block := stream.read(_BLOCK):
-                blocks.append(block)
-                if len(blocks) * _BLOCK > MAX_BYTES:
-                    raise UnreadableError(f"holds more than {MAX_BYTES >> 30} GiB of text; split it")
+            if not compression:
+                refuse_too_large(path.stat().st_size)
+            rest = _blocks(stream, binary)
+            blocks += islice(rest, _KEPT_UNMEASURED // _BLOCK)
+            # What expands further is first measured and thrown away, so that refusing it takes little memory.
+            if compression and sum(map(len, rest)):
+                file.seek(0)
+                blocks = [pa.input_stream(file, compression=compression).read()]
+            else:
+                blocks += rest
     except OSError as error:
         if compression and error.errno is None:
             raise UnreadableError(f"the {compression} data is damaged or cut off ({error})") from error
         raise
     return b"".join(blocks) if binary else _normalised(b"".join(blocks))
+
+
+def refuse_too_large(size: int) -> None:
+    if size > MAX_BYTES:
+        raise UnreadableError(f"holds more than {MAX_BYTES >> 30} GiB; split it")
+
+
+def _blocks(stream: Any, binary: bool) -> Iterator[bytes]:
+    size = unbroken = 0
+    while block := stream.read(_BLOCK):
+        size += len(block)
+        refuse_too_large(size)
+        unbroken = 0 if binary or b"\n" in block or b"\r" in block else unbroken + len(block)
+        if unbroken >= MAX_LINE_BYTES:
+            raise UnreadableError(f"has a line of more than {MAX_LINE_BYTES >> 20} MiB")
+        yield block
 
 
 def _normalised(content: bytes) -> bytes:

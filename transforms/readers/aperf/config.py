@@ -35,7 +35,7 @@ def read_config(content: bytes | None, first_record: str, rejects: list[Reject])
         if content is not None:
             document = json.loads(content)
             return _legacy(document) if isinstance(document, list) else _current(document)
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
         rejects.append(Reject(None, f"pmu_config.json was left out: it is not as APerf writes it ({error!r})"))
     if " code-sparsity;" in first_record:
         over = {name: "r11" if name == "ipc" or name.endswith("pkc") else "r8" for name in _GRAVITON}

@@ -1,6 +1,7 @@
 """What both probe formats share: their numbers, their paths, and cases as samples and readings."""
 
 import re
+from collections import Counter
 from decimal import Decimal
 
 import numpy as np
@@ -29,11 +30,12 @@ def nodes_of(path: str) -> list[str]:
 
 
 def recording(cases: list[Case], rejects: list[Reject]) -> Recording:
+    sizes = Counter(name for name, _ in {(case.name, case.size) for case in cases})
     samples = [
         {
             "sample": index,
             "duration_s": case.latency_ns / 1e9,
-            "kernel": case.name,
+            "kernel": case.name if sizes[case.name] == 1 else f"{case.name} ({case.size:.0f} B)",
             "attributes": [("bytes", case.size), ("hops", case.hops)],
         }
         for index, case in enumerate(cases)

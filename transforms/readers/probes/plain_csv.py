@@ -2,21 +2,26 @@
 
 import csv
 import re
+from itertools import dropwhile
 
 from counterhouse.transforms.readers.base import Case, Reject, UnreadableError
 from counterhouse.transforms.readers.probes.cases import nodes_of, number, rounding
 
 _HEAD = 1 << 16
+_TITLE_LINES = 5
 
 
 def is_plain_csv(content: bytes) -> bool:
-    lines = _lines(content[:_HEAD].decode(errors="replace"))
-    names = set(re.findall(r"\w+", lines[0][1].lower())) if lines else set()
+    return any(_is_header(row) for _, row in _lines(content[:_HEAD].decode(errors="replace"))[:_TITLE_LINES])
+
+
+def _is_header(row: str) -> bool:
+    names = {cell.strip(' "').lower() for cell in re.split("[,;\t]", row)}
     return {"case", "latency_ns"} <= names or {"case", "kind", "hops", "bytes"} <= names
 
 
 def read_plain_csv(text: str, rejects: list[Reject]) -> list[Case]:
-    (first, heading), *lines = _lines(text)
+    (first, heading), *lines = dropwhile(lambda line: not _is_header(line[1]), _lines(text))
     separator = max(",;\t", key=heading.count)
     header = [name.lower() for name in _cells(heading, separator)]
     if lacking := [name for name in ("case", "bytes", "latency_ns") if name not in header]:
@@ -31,6 +36,8 @@ def read_plain_csv(text: str, rejects: list[Reject]) -> list[Case]:
                 cases.append(_case(dict(zip(header, cells, strict=True)), line, separator))
         except (ValueError, csv.Error) as error:
             rejects.append(Reject(line, str(error)))
+    if cases and (last := cases[-1]).line > text.count("\n") and 0 < len(last.path) <= (last.hops or 1):
+        rejects.append(Reject(cases.pop().line, f"the file is cut off within the path of {last.name}"))
     return cases
 
 
@@ -47,6 +54,8 @@ def _case(row: dict[str, str], line: int, separator: str) -> Case:
     path = nodes_of(row.get("path", ""))
     if not row["case"] or not all(path):
         raise ValueError("its path has a node without a name" if row["case"] else "the case has no name")
+    if not row["bytes"].isdigit() and not re.fullmatch(r"\d+\.0|[\d.]+[eE]\+?\d+", row["bytes"]):
+        raise ValueError(f"bytes is '{row['bytes'][:40]}', not a whole number without separators")
     return Case(
         name=row["case"],
         line=line,

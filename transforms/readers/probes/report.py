@@ -35,6 +35,9 @@ def read_report(text: str, rejects: list[Reject]) -> list[list[Case]]:
                 reports[-1].read(row, line)
             except ValueError as error:
                 rejects.append(Reject(line, str(error)))
+    last, lines = reports[-1], text.count("\n")
+    if last.in_table and (not last.table_has_rows or (last.cases[-1].line > lines and not text.endswith(("%", "-")))):
+        rejects.append(Reject(lines + 1, f"the report is cut off within its {last.kind} table"))
     return [report.cases for report in reports]
 
 
@@ -45,6 +48,7 @@ class _Report:
     kind: str = ""
     size: float = 0
     in_table: bool = False
+    table_has_rows: bool = False
     columns: list[str] = field(default_factory=list)  # those after the case and its target
     in_routes: bool = False
     routed: list[Case] = field(default_factory=list)
@@ -54,7 +58,7 @@ class _Report:
         self.headings.add(heading[0])
         first_word = heading[1].split()[0].lower()
         self.kind, self.size = "dma" if first_word == "pe" else first_word, float(heading[2])
-        self.in_table, self.columns = True, []
+        self.in_table, self.table_has_rows, self.columns = True, False, []
 
     def read(self, row: str, line: int) -> None:
         cells = row.split()
@@ -66,6 +70,7 @@ class _Report:
             self.in_table, self.columns = True, cells[2:]
         elif self.in_table and _looks_like_case(cells):
             self.cases.append(self._case(cells, line))
+            self.table_has_rows = True
 
     def _case(self, cells: list[str], line: int) -> Case:
         if lacking := [name for name in _NEEDED if name not in self.columns]:

@@ -1,0 +1,6 @@
+-- One row per run that `counterhouse remove` took out. Its dump is not ingested again.
+SELECT
+    run_id, -- The id that it had.
+    source, -- Where its dump was.
+    removed_at -- When it was removed.
+FROM stored.removals

@@ -1,0 +1,29 @@
+"""Merges the small files that nights leave in the bulk tables, and drops their dead rows on the way."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from counterhouse.warehouse.manifest import StoredFile
+from counterhouse.warehouse.schemas import BULK_OWNERS, TABLES, TEXT
+from counterhouse.warehouse.snapshot import Snapshot
+
+SMALL_FILE_ROWS = 200_000
+FILES_PER_MERGE = 12  # so that a merge holds a few million rows at most
+
+
+def due(snapshot: Snapshot, table: str) -> list[StoredFile]:
+    """The files to merge next, if there are enough."""
+    small = [file for file in snapshot.manifest.files[table] if 0 < file.rows < SMALL_FILE_ROWS]
+    return small[:FILES_PER_MERGE] if len(small) >= FILES_PER_MERGE else []
+
+
+def live_rows(snapshot: Snapshot, table: str, files: list[StoredFile]) -> pa.Table:
+    """In their order, as a run's rows have to stay together."""
+    columns = [name for name in ("run_id", "part", "metric") if name in TABLES[table].names]
+
+    def keys(rows: pa.Table) -> pa.ChunkedArray:
+        return pc.binary_join_element_wise(*(rows[name].cast(TEXT) for name in columns), " ")
+
+    owned = keys(snapshot.read(BULK_OWNERS[table], columns, part={part for file in files for part in file.parts}))
+    pieces = (snapshot.read_file(file).cast(TABLES[table]) for file in files)
+    return pa.concat_tables(rows.filter(pc.is_in(keys(rows), owned.combine_chunks())) for rows in pieces)
