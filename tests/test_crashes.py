@@ -74,6 +74,7 @@ NOISE = st.sampled_from(
 )
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @settings(max_examples=400)
 @given(
     st.integers(0, 5), st.lists(st.tuples(st.integers(0, 9), st.floats(0, 1), st.integers(0, 30), NOISE), max_size=3)

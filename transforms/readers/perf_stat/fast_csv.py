@@ -86,6 +86,8 @@ def _parse(body: bytes, dialect: csv_lines.Dialect, first: re.Match[str]) -> pa.
     def is_harmless(row: csv.InvalidRow) -> str:
         return "skip" if dialect.is_metric_line(row.text) else "error"
 
+    if not body.isascii():  # Arrow cannot hand a row that is not UTF-8 to the handler
+        body = body.decode(errors="replace").encode()
     try:
         table = csv.read_csv(
             pa.BufferReader(_hide_commas(body) if dialect.separator == "," else body),
