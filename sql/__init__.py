@@ -10,3 +10,7 @@ FOLDER = Path(__file__).parent
 def load(name: str) -> str:
     """The text of a file such as `views/runs`."""
     return (FOLDER / f"{name}.sql").read_text(encoding="utf-8")
+
+
+def examples() -> dict[str, str]:
+    return {path.stem: load(f"examples/{path.stem}") for path in sorted(FOLDER.glob("examples/*.sql"))}

@@ -1,7 +1,7 @@
 """Read-only access to a warehouse's views."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,7 +38,7 @@ def open_views(root: Path) -> Connection:
     return connection
 
 
-def query(root: Path, text: str, parameters: Sequence[object] = ()) -> pa.Table:
+def query(root: Path, text: str, parameters: Sequence[object] | Mapping[str, object] = ()) -> pa.Table:
     """The result of one SELECT over the views."""
     with open_views(root) as connection:
         try:
