@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from counterhouse.cli import alerts, analyze, compare, diff, explain, lint, query, remove, run, serve
+from counterhouse.cli import alerts, analyze, compare, diff, explain, lint, query, remove, report, run, serve
 from counterhouse.cli.output import complain
 from counterhouse.common.errors import UserError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
 )
 _COMMANDS = (
     *(run.run, analyze.analyze, query.query, lint.lint, alerts.alerts),
-    *(explain.explain, diff.diff, compare.compare, serve.serve, remove.remove),
+    *(explain.explain, diff.diff, compare.compare, report.report, serve.serve, remove.remove),
 )
 for command in _COMMANDS:
     # SQL may open with a `--` comment, which must not be taken for an option.

@@ -67,6 +67,10 @@ def run_night(job: Job, progress: Progress = silently, run: Runner = directly) -
         check_job(job)
         with writing(job.settings.warehouse) as transaction, connected(job.dask, transaction.root) as cluster:
             summary = _night(job, transaction, Crew(progress, run, cluster))
+        if job.settings.report:
+            from counterhouse.flows.report import write_report  # Altair is slow to import
+
+            run("report", partial(write_report, job, job.settings.report))
     # No heartbeat while notices are stuck: the monitor is then the one way left to reach somebody.
     if not summary.failed_deliveries and (fault := run("heartbeat", partial(ping, job.settings))):
         summary.failed_deliveries.append(fault)

@@ -35,6 +35,7 @@ class Settings(Strict):
     silent_after: Annotated[str, parsable_by(parse_seconds)] | None = None
     retired_hosts: TextList = Field(default_factory=list)
     heartbeat_url: str | None = None
+    report: Path | None = None
 
 
 def load_settings(path: Path | None = None) -> Settings:
@@ -82,7 +83,7 @@ def _anchored(document: dict[str, Any], folder: Path) -> dict[str, Any]:
             return [anchor(item) for item in value]
         return str(folder / Path(value).expanduser()) if isinstance(value, str) and "://" not in value else value
 
-    return {key: anchor(value) if key in ("warehouse", *_LISTS) else value for key, value in document.items()}
+    return {key: anchor(value) if key in ("warehouse", "report", *_LISTS) else value for key, value in document.items()}
 
 
 def _line_of(text: str, steps: Any) -> int | None:

@@ -1,0 +1,38 @@
+"""The `report` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from counterhouse.cli import options
+from counterhouse.cli.output import say
+from counterhouse.common.text import shown
+
+
+def report(
+    output: Annotated[
+        Path | None, typer.Option("--output", metavar="FILE", help="Default: the settings' report, or report.html.")
+    ] = None,
+    run: Annotated[
+        list[str] | None, typer.Option("--run", metavar="RUN", help="Show this run in detail. Repeatable.")
+    ] = None,
+    warehouse: options.Warehouse = None,
+    config: options.Config = None,
+) -> None:
+    """Write one HTML file of alerts, trends and runs, which works offline.
+
+    With `report = "FILE"` in counterhouse.toml, every run refreshes it.
+
+    \b
+    Examples:
+      counterhouse report --output fleet.html
+      counterhouse report --run 3fa9 --run dumps/grace-04/
+    """
+    from counterhouse.flows.job import Job
+    from counterhouse.flows.report import write_report
+
+    settings = options.settings_of(config, warehouse)
+    path = output or settings.report or Path("report.html")
+    write_report(Job(settings=settings), path, run or ())
+    say(f"Wrote {shown(path)}.")

@@ -1,0 +1,102 @@
+"""One self-contained HTML page about a warehouse. Its lists are capped, so it stays small for any fleet."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import jinja2
+import vl_convert
+
+from counterhouse import sql
+from counterhouse.flows.explain import find_run
+from counterhouse.flows.job import Job
+from counterhouse.flows.report import charts
+from counterhouse.flows.report.run_details import run_charts
+from counterhouse.transforms.derive.batch import derive
+from counterhouse.transforms.derive.stored import load_grids
+from counterhouse.transforms.intake.run import Run
+from counterhouse.warehouse.engine import Connection
+from counterhouse.warehouse.reading import open_snapshot, open_views
+from counterhouse.warehouse.schemas import Row
+
+MOST_ALERTS = 20
+MOST_GROUPS = 30
+MOST_RUNS = 12
+_EXPORT = "window.vegaEmbed = vegaEmbed;"
+_LEADING = ["ipc", "mem_read_bandwidth", "mem_read_latency", "latency", "effective_bandwidth"]
+
+
+def write_report(job: Job, path: Path, run_names: Sequence[str] = ()) -> None:
+    snapshot = open_snapshot(job.settings.warehouse)
+    catalog = job.catalog(snapshot.manifest)
+    with open_views(snapshot.root) as views:
+        alerts = _rows(views, "FROM alerts WHERE state <> 'resolved' ORDER BY state DESC, first_seen DESC, alert_id")
+        fleet = _rows(views, sql.load("report/fleet"))
+        telling = [*(alert["example_run"] for alert in alerts[: MOST_RUNS // 2]), *(group["latest"] for group in fleet)]
+        run_ids = [find_run(snapshot, name)["run_id"] for name in run_names]
+        run_ids = run_ids or list(dict.fromkeys(filter(None, telling)))[:MOST_RUNS]
+        stored = sorted(snapshot.read("runs", run_id=run_ids).to_pylist(), key=lambda row: run_ids.index(row["run_id"]))
+        for row in stored:
+            row["findings"] = _rows(views, "FROM findings WHERE run_id = $1 ORDER BY severity, rule", row["run_id"])
+            row["charts"] = [
+                chart
+                for derived in derive(load_grids(snapshot, [Run.from_row(row, catalog)]))
+                for chart in run_charts(derived, *_results(views, row["run_id"]), _LEADING)
+            ]
+        page = _template().render(
+            alerts=[alert | {"charts": list(_evidence(views, alert))} for alert in alerts[:MOST_ALERTS]],
+            standing=len(alerts),
+            fleet=_with_trends(views, fleet[:MOST_GROUPS]),
+            groups=len(fleet),
+            total=sum(group["runs"] for group in fleet),
+            runs=stored,
+            now=datetime.now(UTC),
+            library=vl_convert.javascript_bundle(_EXPORT).replace("</script", "<\\/script"),
+        )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")  # so that a reader never gets half a page
+    draft.write_text(page, encoding="utf-8")
+    draft.replace(path)
+
+
+def _rows(views: Connection, query: str, *parameters: object) -> list[Row]:
+    return views.sql(query, params=parameters or None).to_arrow_table().to_pylist()
+
+
+def _results(views: Connection, run_id: str) -> tuple[list[Row], list[Row]]:
+    kernels = (
+        "SELECT DISTINCT kernel AS name, time_share_pct AS value, 'ok' AS verdict FROM kernel_metrics "
+        "WHERE run_id = $1 AND time_share_pct IS NOT NULL ORDER BY 2 DESC"
+    )
+    return _rows(views, "FROM run_metrics WHERE run_id = $1 ORDER BY metric", run_id), _rows(views, kernels, run_id)
+
+
+def _evidence(views: Connection, alert: Row) -> Iterator[charts.Chart]:
+    about = alert["example_run"], alert["metric"]
+    if all(about) and (hosts := _rows(views, sql.load("report/alert_evidence"), *about)):
+        broken = _rows(views, "FROM findings WHERE run_id = $1 AND metric = $2 AND bound IS NOT NULL", *about)
+        title = f"{alert['metric']}, {hosts[0]['unit']}" + (f"; dashed: {broken[0]['rule']}" if broken else "")
+        yield charts.bars(hosts, title, broken[0]["bound"] if broken else None)
+
+
+def _with_trends(views: Connection, fleet: list[Row]) -> list[Row]:
+    days, changes = defaultdict(list), defaultdict(list)
+    for row in _rows(views, sql.load("report/trends"), _LEADING):
+        days[row.pop("platform"), row.pop("benchmark"), row.pop("metric")].append(row)
+    for row in _rows(views, sql.load("report/changes")):
+        changes[row["platform"], row["metric"]].append(row)
+    for group in fleet:
+        own = {metric: days[group["platform"], group["benchmark"], metric] for metric in _LEADING}
+        group["charts"] = [
+            charts.trend(rows, changes[group["platform"], metric], f"{metric}, {rows[0]['unit']}")
+            for metric, rows in own.items()
+            if rows
+        ]
+    return fleet
+
+
+def _template() -> jinja2.Template:
+    text = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
+    return jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(text)

@@ -1,0 +1,67 @@
+"""The report's charts, as Vega-Lite specifications."""
+
+from typing import Any
+
+import altair as alt
+
+from counterhouse.warehouse.schemas import Row
+
+Chart = dict[str, Any]
+
+_BLUE, _RED, _GREY = "#3b6ea8", "#c0392b", "#555555"
+_VERDICT = alt.Color(
+    "verdict:N", scale=alt.Scale(domain=["ok", "warning", "error"], range=[_BLUE, "#d99a1b", _RED]), legend=None
+)
+
+
+def bars(rows: list[Row], title: str, limit: float | None = None) -> Chart:
+    """Rows of name, value and verdict. A verdict is also written out, as not everybody can tell the colours."""
+    labelled = [
+        row | {"label": f"{row['value']:.4g}" + ("" if row["verdict"] == "ok" else f" ({row['verdict']})")}
+        for row in rows
+    ]
+    base = _of(labelled).encode(x=alt.X("value:Q", title=None), y=alt.Y("name:N", sort=None, title=None))
+    layers = [base.mark_bar().encode(color=_VERDICT), base.mark_text(align="left", dx=4).encode(text="label:N")]
+    if limit is not None:
+        layers.append(_of([{"value": limit}]).mark_rule(strokeDash=[4, 3], color=_GREY).encode(x="value:Q"))
+    return _finished(layers, title, alt.Step(18))
+
+
+def trend(days: list[Row], changes: list[Row], title: str) -> Chart:
+    day = alt.X("day:T", title=None, scale=alt.Scale(type="utc"), axis=alt.Axis(format="%b %d", tickCount=4))
+    base = _of(days).encode(x=day, tooltip=["day:N", "low:Q", "median:Q", "high:Q"])
+    layers = [
+        base.mark_rule(color=_BLUE, opacity=0.4).encode(y=alt.Y("low:Q", title=None), y2="high:Q"),
+        base.mark_line(color=_BLUE, point=True).encode(y="median:Q"),
+    ]
+    if changes:
+        marks = _of(changes).encode(x=day)
+        layers.append(marks.mark_rule(strokeDash=[4, 3], color=_GREY))
+        layers.append(marks.mark_text(text="formula changed", align="right", dx=-3, y=8, color=_GREY))
+    return _finished(layers, title, 110)
+
+
+def series(points: list[Row], title: str, across: str) -> Chart:
+    """Rows of x, value and line, where a line is the value or one of its limits."""
+    lines = alt.Color(
+        "line:N",
+        scale=alt.Scale(domain=["value", "floor", "peak"], range=[_BLUE, _RED, _GREY]),
+        legend=alt.Legend(title=None, values=sorted({row["line"] for row in points})),
+    )
+    base = _of(points).encode(x=alt.X("x:Q", title=across), y=alt.Y("value:Q", title=None), color=lines)
+    return _finished([base.mark_line(point=len(points) < 60).encode(tooltip=["x:Q", "value:Q"])], title, 110)
+
+
+def sweeps(points: list[Row]) -> Chart:
+    size = alt.X("size:N", sort=None, title=None, axis=alt.Axis(labelAngle=0))
+    line = _of(points).mark_line(point=True).encode(x=size, y=alt.Y("percent:Q", title=None), color="case:N")
+    return _finished([line], "Saturation sweep, percent of the bottleneck", 180)
+
+
+def _of(rows: list[Row]) -> Any:
+    return alt.Chart({"values": rows})
+
+
+def _finished(layers: list[Any], title: str, height: Any) -> Chart:
+    chart = alt.layer(*layers).properties(title=alt.Title(title, anchor="start", fontSize=12), width=260, height=height)
+    return chart.to_dict(validate=False)

@@ -1,0 +1,59 @@
+"""The HTML report, in a real browser that can resolve no name."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+from synthetic import GraceDump, Workload
+from synthetic_gpu import Dispatch, GpuWorkload
+from test_probes import REPORT
+
+HOSTILE = "</script><img src=x onerror=alert(1)>"
+OFFLINE = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic")
+
+
+@pytest.fixture
+def page(lab):
+    """The page as a night leaves it."""
+    lab.write("counterhouse.toml", 'report = "out/fleet.html"')
+    for host, latency in {"grace-01": 125, "grace-02": 125, f"'{HOSTILE}'": 20}.items():
+        GraceDump(Workload(latency_ns=latency), samples=3).write(lab.folder / "dumps" / host.encode().hex(), host=host)
+    GpuWorkload([Dispatch("copy<half>", 90_000, read_gb_s=3000)] * 2).write(lab.folder / "dumps/gpu")
+    lab.write("dumps/probe.txt", REPORT)
+    lab.run("dumps")
+    lab.run(*lab.catalog("platforms: {grace: {specs: {max_ipc: 7 instruction/cycle}}}"))
+    return lab.folder / "out/fleet.html"
+
+
+def test_a_night_refreshes_the_page_and_users_text_stays_text(page):
+    text = page.read_text()
+    assert text.index("<h2>Alerts") < text.index("below its floor of 60 ns") < text.index("<h2>Fleet")
+    assert (HOSTILE in text, "&lt;img src=x" in text) == (False, True)
+
+
+def test_every_chart_is_drawn_offline(lab, page):
+    browser = shutil.which("chromium") or pytest.skip("chromium is not installed")
+    page.write_text(page.read_text().replace("<details >", "<details open>"))
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    command = [browser, *flags, *OFFLINE, f"--user-data-dir={lab.folder}/profile", "--virtual-time-budget=20000"]
+    dom = subprocess.run(
+        [*command, "--dump-dom", page.as_uri()], capture_output=True, text=True, timeout=180, check=True
+    )
+    body = dom.stdout[: dom.stdout.index("<script>")]
+    assert body.count('<div class="chart ') + body.count('<div class="chart"') == body.count("<svg ") > 10
+    written = set(re.findall(r">([^<>]+)</text>", body))
+    assert {
+        "formula changed",
+        "copy&lt;half&gt;",
+        "64KB",
+        "floor",
+        "peak",
+        "Speed of light, percent of peak",
+    } <= written
+
+
+def test_a_chosen_run_is_the_only_one_in_detail(lab, page):
+    lab.cli("report", "--output", "one.html", "--run", "dumps/probe.txt")
+    details = (lab.folder / "one.html").read_text().partition("<h2>Runs")[2]
+    assert (details.count("<summary>"), "Saturation sweep" in details) == (1, True)
