@@ -31,7 +31,7 @@ def diff(
     from counterhouse.flows.job import Job
 
     with progress_bar() as progress:
-        rows = flow.diff(Job(settings=options.settings_of(config, warehouse, catalog, no_catalog)), progress)
+        rows = flow.diff(Job(settings=options.settings_with_views(config, warehouse, catalog, no_catalog)), progress)
     if rows or output is not Format.table:
         write_rows(rows, _COLUMNS, output)
     else:

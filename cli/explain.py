@@ -29,7 +29,7 @@ def explain(
     from counterhouse.flows import explain as flow
     from counterhouse.flows.job import Job
 
-    rows = flow.explain(Job(settings=options.settings_of(config, warehouse, catalog, no_catalog)), run, metric)
+    rows = flow.explain(Job(settings=options.settings_with_views(config, warehouse, catalog, no_catalog)), run, metric)
     if output is Format.table:
         for row in rows:
             say(f"{row['kind']:<9} {_sentence(row)}")

@@ -33,7 +33,7 @@ def lint(
     from counterhouse.flows.job import Job
     from counterhouse.warehouse.manifest import read_manifest
 
-    settings = options.settings_of(config, warehouse, catalog, no_catalog)
+    settings = options.settings_with_views(config, warehouse, catalog, no_catalog)
     loaded = Job(settings=settings).catalog(read_manifest(settings.warehouse))
     chosen = [loaded.platform(platform).name] if platform else list(loaded.platforms)
     problems = linter.where_made(loaded, [problem for problem in linter.lint(loaded) if problem.platform in chosen])

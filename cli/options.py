@@ -69,6 +69,17 @@ def settings_of(
     return load_settings(config).model_copy(update=changes)
 
 
+def settings_with_views(
+    config: Path | None, warehouse: Path | None, catalogs: list[Path] | None, no_catalog: bool
+) -> "Settings":
+    """For a command that does not open the views itself: any command mends those of a moved warehouse."""
+    from counterhouse.warehouse.reading import repoint
+
+    settings = settings_of(config, warehouse, catalogs, no_catalog)
+    repoint(settings.warehouse)
+    return settings
+
+
 def declarations(platform: str | None, specs: list[str] | None, labels: list[str] | None = None) -> dict[str, Any]:
     """The options that describe runs, laid out as in run.yaml."""
     given = {"platform": platform, "specs": _pairs("--spec", specs), "labels": _pairs("--label", labels)}

@@ -94,6 +94,7 @@ def connected(address: str | None, warehouse: Path) -> Iterator[Cluster | None]:
     except ImportError as error:
         raise UserError("--dask needs an extra: pip install 'counterhouse[dask]'") from error
     try:
+        distributed.comm.get_address_host_port(address)  # a client that fails on this hangs as it is collected
         client = distributed.Client(address, set_as_default=False, timeout=15)
     except (OSError, ValueError) as error:
         raise UserError(f"no Dask scheduler answers here ({error})", Location(address)) from error

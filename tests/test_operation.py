@@ -5,6 +5,7 @@ import gzip
 import json
 from datetime import UTC, datetime, timedelta
 
+import duckdb
 import pytest
 from synthetic import GraceDump, Workload
 
@@ -34,6 +35,9 @@ def test_a_failed_night_alerts_once_and_a_good_one_resolves_it_and_pings(lab, we
     report(lab, "grace-01", 0)
     lab.run()
     assert (webhook.titles("/a"), webhook.pings) == (["opened:", "resolved:"], ["/beat"])
+    lab.cli("alerts", "mute", lab.column("SELECT alert_id FROM alerts")[0], "--reason", "known", "--until", "7 days")
+    assert "missing port" in lab.cli("run", "--no-prefect", "--dask", "127.0.0.1", status=2).err
+    assert webhook.titles("/a") == ["opened:", "resolved:", "opened:"]
 
 
 def test_a_full_disk_keeps_the_last_commit_and_is_still_told_of(lab, webhook, monkeypatch):
@@ -151,3 +155,13 @@ def test_a_dump_that_expands_far_is_measured_and_then_read_whole(lab, monkeypatc
 def test_serve_says_what_is_wrong_with_its_settings(lab, text, words):
     lab.write("counterhouse.toml", text)
     assert words in lab.cli("serve", status=2).err
+
+
+@pytest.mark.parametrize("command", [["lint"], ["diff"], ["explain", "dumps", "ipc"]])
+def test_any_command_mends_a_moved_warehouse(lab, command):
+    report(lab, "grace-01", 0)
+    lab.run("dumps")
+    moved = (lab.folder / "counterhouse-data").rename(lab.folder / "moved")
+    lab.cli(*command, "--warehouse", moved)
+    with duckdb.connect(moved / "counterhouse.duckdb", read_only=True) as views:
+        assert views.sql("SELECT host FROM runs").fetchall() == [("grace-01",)]

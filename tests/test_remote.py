@@ -52,6 +52,8 @@ def test_a_bucket_reads_as_a_folder_does(lab, bucket):
         assert (summary[outcome], summary["dumps_skipped"]) == (1, added)
     assert lab.metric("ipc", "host = 'late'")["samples"] == 3
     assert lab.run("s3://bench/nightly/host=*/*.log")["dumps_skipped"] == 1
+    bucket.pipe_file("bench/x[1].log", GraceDump(samples=2, seed=78).text().encode())
+    assert lab.run("s3://bench/x[1].log")["runs_added"] == 1
     assert "Removed" in lab.cli("remove", "s3://bench/nightly/host=late").out
     assert "s3://bench/typo" in lab.cli("run", "s3://bench/typo", "--no-prefect", status=2).err
 

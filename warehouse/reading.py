@@ -38,6 +38,12 @@ def open_views(root: Path) -> Connection:
     return connection
 
 
+def repoint(root: Path) -> None:
+    """Mends the views of a warehouse that was copied or moved, if there is one."""
+    if (manifest := read_manifest(root)) and not views.are_current(Snapshot(root.resolve(), manifest)):
+        _repair(root.resolve())
+
+
 def query(root: Path, text: str, parameters: Sequence[object] | Mapping[str, object] = ()) -> pa.Table:
     """The result of one SELECT over the views."""
     with open_views(root) as connection:

@@ -77,10 +77,9 @@ def open_alone(transaction: Transaction, diagnosis: Diagnosis, now: datetime) ->
     alert: Row = before | _alert(diagnosis) | {"alert_id": key, "last_seen": now, "resolved_at": None}
     if before["resolved_at"]:
         alert["first_seen"] = now
-    mute_ended = alert["muted_until"] is not None and alert["muted_until"] <= now
-    if mute_ended:
+    # All failures share this alert, so a mute that outlived the last one would hide an unrelated one.
+    if before["resolved_at"] or (alert["muted_until"] is not None and alert["muted_until"] <= now):
         alert |= {"muted_until": None, "mute_reason": None}
-    if alert["muted_until"] is None and (before["resolved_at"] or mute_ended):
         notice = _notice(alert, "opened", shown(transaction.root))
         transaction.replace("outbox", "notice_id", (), table_of("outbox", [notice]))
     transaction.replace("alerts", "alert_id", [key], table_of("alerts", [alert]))

@@ -38,7 +38,8 @@ class Mirror:
         try:
             self.filesystem, key = _open(url)
             self._prefix = _prefix_of(url, key)
-            matches = self.filesystem.glob(key) if glob.has_magic(key) else [key]
+            is_pattern = glob.has_magic(key) and not self.filesystem.exists(key)
+            matches = self.filesystem.glob(key) if is_pattern else [key]
             self.roots = [(self.local(match), match == key) for match in matches if self._lay_out(match)]
         except Exception as error:  # each backend has exceptions of its own
             cause = without_password(f"cannot be listed: {error or type(error).__name__}")
