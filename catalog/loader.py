@@ -3,7 +3,7 @@
 import keyword
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -40,10 +40,24 @@ def _load(files: tuple[tuple[Path, str], ...], only: str | None) -> Catalog:
         if path.suffix.lower() == ".sql":
             views[path.stem] = UserView(path.stem, text, shown(path))
         else:
-            layers.add(path)
+            layers.add(path, text)
     layers.refuse_undeclared_platforms()
     names = layers.lineage(only) if only else sorted(layers.declared)
-    return Catalog({name: _platform(name, layers) for name in names}, list(views.values()))
+    return Catalog({name: _built(_Recipe(name, layers.origins(name), layers)) for name in names}, list(views.values()))
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """Equal recipes give equal platforms, so that two catalogs share those on which they agree."""
+
+    name: str
+    origins: tuple[tuple[Path, str], ...]
+    layers: "_Layers" = field(compare=False)
+
+
+@lru_cache(maxsize=100)
+def _built(recipe: _Recipe) -> Platform:
+    return _platform(recipe.name, recipe.layers)
 
 
 def _files(folder: Path) -> list[Path]:
@@ -69,10 +83,13 @@ class _Layers:
         self.by_platform: dict[str, list[Document]] = defaultdict(list)
         self.declared: dict[str, Location | None] = {}
         self.mentioned: dict[str, Location | None] = {}
+        self.files: list[tuple[tuple[Path, str], set[str]]] = []  # with the platforms that each speaks of
 
-    def add(self, path: Path) -> None:
+    def add(self, path: Path, text: str) -> None:
         document = load_yaml(path)
         parsed = validate(CatalogFile, document, Location(shown(path)))
+        in_sets = (name for metric_set in parsed.metric_sets or () for name in metric_set.platforms)
+        self.files.append(((path, text), {*(parsed.platforms or ()), *in_sets}))
         for name, body in (document.get("platforms") or {}).items():
             if body is None and name in self.declared and name != GENERIC:
                 del self.declared[name], self.by_platform[name]
@@ -108,6 +125,10 @@ class _Layers:
                 raise UserError(f"extends: circular: {' -> '.join([*reversed(chain), parent])}", where)
             chain.insert(0, parent)
         return tuple(chain)
+
+    def origins(self, name: str) -> tuple[tuple[Path, str], ...]:
+        """The files that speak of a platform or of its ancestors."""
+        return tuple(file for file, names in self.files if names & set(self.lineage(name)))
 
     def merged(self, lineage: tuple[str, ...]) -> Document:
         document: Document = {}

@@ -55,9 +55,10 @@ class Versions:
             if p.platform == platform.name and p.severity == "error"
         ]
         thresholds = [str(platform.specs[name].quantity) for name in THRESHOLD_SPECS if name in platform.specs]
-        versions = {}
+        versions, watched = {}, _watch(platform)
         for name in platform.metrics:
             context = with_context(platform, [name])
+            spellings = _spellings(platform, context)
             checks = {check.name: check.version for check in platform.checks.values() if context & set(check.members)}
             versions[name] = digest(
                 ENGINE_VERSION,
@@ -67,7 +68,7 @@ class Versions:
                 [fault for fault in faults if fault[0] in context or fault[0] in checks],
                 thresholds,
                 {key: one.model_dump() for key, one in platform.orderings.items() if one.metric in context},
-                [flags for flags in _watch(platform) if flags[0] in _spellings(platform, context)],
+                [flags for flags in watched if flags[0] in spellings],
             )
         return versions
 

@@ -14,6 +14,8 @@ from pathlib import Path
 import pytest
 from synthetic import GraceDump, Workload
 
+pytestmark = pytest.mark.xdist_group("prefect")  # one worker, so one server
+
 ROOT = Path(__file__).parent.parent
 FOLDERS = ("cli", "flows", "expectations", "transforms", "catalog", "warehouse", "sql", "common")
 
