@@ -111,7 +111,7 @@ def test_a_wheel_holds_every_file_of_the_product(tmp_path):
 def test_each_folder_imports_only_those_below_it():
     for index, folder in enumerate(FOLDERS):
         text = "".join(path.read_text() for path in (ROOT / folder).rglob("*.py"))
-        assert set(re.findall(r"from counterhouse\.(\w+)", text)) <= set(FOLDERS[index:]), folder
+        assert set(re.findall(r"(?m)^\s*from counterhouse\.(\w+)", text)) <= set(FOLDERS[index:]), folder
         assert bool(re.search(r"(from|import) prefect\b", text)) == (folder == "flows")
         assert ("import great_expectations" in text) == (folder == "expectations")
 
