@@ -128,7 +128,8 @@ class _Layers:
 
     def origins(self, name: str) -> tuple[tuple[Path, str], ...]:
         """The files that speak of a platform or of its ancestors."""
-        return tuple(file for file, names in self.files if names & set(self.lineage(name)))
+        lineage = set(self.lineage(name))
+        return tuple(file for file, names in self.files if names & lineage)
 
     def merged(self, lineage: tuple[str, ...]) -> Document:
         document: Document = {}

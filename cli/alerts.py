@@ -11,7 +11,7 @@ from counterhouse.cli import options
 from counterhouse.cli.options import Format
 from counterhouse.cli.output import Row, complain, say, write_rows
 from counterhouse.common.errors import UserError
-from counterhouse.common.text import plural
+from counterhouse.common.text import listed, plural
 
 if TYPE_CHECKING:
     from counterhouse.flows.settings import Settings
@@ -76,7 +76,7 @@ def print_alerts(rows: list[Row]) -> None:
         say("No alerts.")
     for row in rows:
         about = " on ".join(filter(None, (row["metric"], row["platform"])))
-        hosts = ", ".join(row["hosts"][:6]) + (f" and {len(row['hosts']) - 6} more" if len(row["hosts"]) > 6 else "")
+        hosts = listed(row["hosts"], 6)
         reach = "; ".join(filter(None, (hosts, plural(row["runs"], "run"))))
         say(f"{row['alert_id']}  {row['state']}  {row['cause']}  {about}  ({reach})")
         say(

@@ -28,21 +28,24 @@ def compare(warehouse: Path, a: str, b: str) -> list[Row]:
 def _chosen(snapshot: Snapshot, text: str) -> list[str]:
     if not re.match(_TERM, text) or ("/" in text and Path(text).exists()):
         return [find_run(snapshot, text)["run_id"]]
-    stored = snapshot.read("runs", ["run_id", "started_at", "labels", *_KEYS]).to_pylist(maps_as_pydicts="lossy")
-    runs = [run["labels"] | {key: run[key] for key in _KEYS} | {"": run} for run in stored]
-    keys = {"date", *(key for run in runs for key in run if key)}
+    runs = snapshot.read("runs", ["run_id", "started_at", "labels", *_KEYS]).to_pylist(maps_as_pydicts="lossy")
+    keys = {"date", *_KEYS, *(key for run in runs for key in run["labels"])}
     for term in re.split(f",(?={_TERM})", text):
         key, _, value = term.partition("=")
         if key not in keys:
             raise UserError(unknown("key or label", key, keys))
         if key == "date":
             start, end = _days(value)
-            runs = [run for run in runs if start <= run[""]["started_at"].date() <= end]
+            runs = [run for run in runs if start <= run["started_at"].date() <= end]
         else:
-            runs = [run for run in runs if (own := run.get(key)) and (own == value or fnmatchcase(own, value))]
+            runs = [run for run in runs if _fits(run[key] if key in _KEYS else run["labels"].get(key), value)]
     if not runs:
         raise UserError(f"no run has {text}; see the view runs")
-    return [run[""]["run_id"] for run in runs]
+    return [run["run_id"] for run in runs]
+
+
+def _fits(own: str | None, wanted: str) -> bool:
+    return bool(own and (own == wanted or fnmatchcase(own, wanted)))
 
 
 def _days(text: str) -> tuple[date, date]:

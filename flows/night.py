@@ -1,7 +1,6 @@
 """The main job: lint, ingest what is new, derive and check what is stale, diagnose, commit, and notify."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -105,7 +104,7 @@ def _night(job: Job, transaction: Transaction, crew: Crew) -> Summary:
 
 
 def _refresh(transaction: Transaction, work: Plan, problems: Sequence[Problem], crew: Crew) -> None:
-    compute = partial(compute_files, Snapshot(transaction.root, deepcopy(transaction.manifest)), problems)
+    compute = partial(compute_files, Snapshot(transaction.root, transaction.manifest), problems)
     planned = list(stale_batches(work.stale, crew.share(len(work.stale))))
     computed = crew.cluster.map(compute, planned) if crew.cluster else None
     done = 0

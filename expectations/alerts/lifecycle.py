@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from counterhouse.common.errors import UserError, unknown
-from counterhouse.common.text import plural, shown
+from counterhouse.common.text import listed, plural, shown
 from counterhouse.expectations.alerts.diagnosis import Cause, Diagnosis, factor_of
 from counterhouse.warehouse.schemas import Row, table_of
 from counterhouse.warehouse.transaction import Transaction
@@ -125,9 +125,7 @@ def _alert(diagnosis: Diagnosis) -> Row:
 
 
 def _notice(alert: Row, kind: str, warehouse: str) -> Row:
-    hosts = ", ".join(alert["hosts"][:_LISTED_HOSTS])
-    if len(alert["hosts"]) > _LISTED_HOSTS:
-        hosts += f" and {len(alert['hosts']) - _LISTED_HOSTS} more"
+    hosts = listed(alert["hosts"], _LISTED_HOSTS)
     command = ["explain", alert["example_run"], alert["metric"]] if alert["example_run"] and alert["metric"] else None
     command = command or (["lint"] if alert["platform"] and not alert["runs"] else ["alerts"])
     lines = [

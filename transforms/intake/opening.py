@@ -16,6 +16,7 @@ from counterhouse.transforms.readers.base import Dump, UnreadableError
 from counterhouse.transforms.readers.content import refuse_too_large
 
 RETRY_DELAYS_S = (0.5, 2)
+_LASTING_FAULTS = (FileNotFoundError, PermissionError, IsADirectoryError)  # waiting mends none of these
 Parsed = dict[tuple[str, str], Dump]  # by source and digest, as a file may change between two readings
 
 
@@ -24,17 +25,14 @@ class PassingFaultError(UnreadableError):
 
 
 def content_of(candidate: Candidate) -> Content:
-    for delay in RETRY_DELAYS_S:
+    delays = list(RETRY_DELAYS_S)
+    while True:
         try:
             return _load(candidate)
-        except (FileNotFoundError, PermissionError, IsADirectoryError):
-            break  # waiting mends none of these
-        except OSError:
-            time.sleep(delay)
-    try:
-        return _load(candidate)
-    except OSError as error:
-        raise PassingFaultError(f"cannot be read: {error.strerror or error}") from error
+        except OSError as error:
+            if not delays or isinstance(error, _LASTING_FAULTS):
+                raise PassingFaultError(f"cannot be read: {error.strerror or error}") from error
+            time.sleep(delays.pop(0))
 
 
 def _load(candidate: Candidate) -> Content:
