@@ -3,7 +3,7 @@
 import ast
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, TypeAlias
@@ -11,13 +11,14 @@ from typing import Literal, TypeAlias
 from counterhouse.catalog.units import Quantity, parse_quantity
 from counterhouse.common.errors import unknown
 
-MAX_LENGTH = 20_000
+MAX_LENGTH = 100_000  # Intel writes out every metric that a formula is built on
 MAX_DEPTH = 100
 
 RefKind = Literal[
     "name", "count", "running_time", "running_fraction", "instances", "duration", "sockets", "spec", "sample"
 ]
 EVENT_KINDS = ("count", "running_time", "running_fraction", "instances")
+GROWING = ("count", "duration", "running_time")  # the inputs that grow with the interval
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
@@ -86,13 +87,14 @@ RESERVED = (*_BUILT_IN, "spec", "sample")
 
 
 @lru_cache(maxsize=4096)  # platforms inherit most of their formulas
-def parse(text: str) -> Node:
+def parse(text: str, *, any_function: bool = False) -> Node:
+    """With `any_function`, calls are kept as they are written, for an importer to translate."""
     source = " ".join(text.split())
     if len(source) > MAX_LENGTH:
         raise FormulaError("syntax", f"is longer than {MAX_LENGTH} characters")
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _convert(ast.parse(source, mode="eval").body, 0)
+            return _convert(ast.parse(source, mode="eval").body, 0, Op if any_function else _call)
     except SyntaxError as error:
         if _is_quantity(source):
             return _quantity(source)
@@ -154,12 +156,12 @@ def degree(node: Node, kinds: tuple[str, ...]) -> float:
     return 0.0
 
 
-def _convert(node: ast.expr, depth: int) -> Node:
+def _convert(node: ast.expr, depth: int, call: Callable[[str, tuple[Node, ...]], Node]) -> Node:
     if depth > MAX_DEPTH:
         raise FormulaError("syntax", f"is nested more than {MAX_DEPTH} deep")
 
     def each(*parts: ast.expr) -> tuple[Node, ...]:
-        return tuple(_convert(part, depth + 1) for part in parts)
+        return tuple(_convert(part, depth + 1, call) for part in parts)
 
     match node:
         case ast.Constant(value=str(text)):
@@ -177,7 +179,7 @@ def _convert(node: ast.expr, depth: int) -> Node:
         case ast.UnaryOp(op=ast.UAdd(), operand=operand):
             return each(operand)[0]
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(number) | float(number))):
-            return _convert(ast.Constant(-number), depth)
+            return _convert(ast.Constant(-number), depth, call)
         case ast.UnaryOp(op=op, operand=operand) if type(op) in _OPERATORS:
             return Op(_OPERATORS[type(op)], each(operand))
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
@@ -191,7 +193,7 @@ def _convert(node: ast.expr, depth: int) -> Node:
         case ast.IfExp(test=test, body=body, orelse=otherwise):
             return Op("if", each(test, body, otherwise))
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
-            return _call(name, each(*arguments))
+            return call(name, each(*arguments))
     raise FormulaError("syntax", f"'{ast.unparse(node)[:80]}' is not part of the formula language")
 
 

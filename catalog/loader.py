@@ -220,4 +220,5 @@ def _event(name: str, entry: EventEntry, event_codes: dict[str, str]) -> Event:
         groups=tuple(entry.group or ()),
         never_zero=entry.never_zero,
         steady=entry.steady,
+        incidental=entry.incidental,
     )

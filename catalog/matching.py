@@ -57,7 +57,7 @@ def _telling_events(catalog: Catalog) -> list[tuple[EventName, Platform]]:
     found = []
     for platform in (one for one in catalog.platforms.values() if one.name not in (*families, GENERIC)):
         parent = catalog.platforms[platform.lineage[-2]]
-        inherited = {spelling for event in parent.events.values() for spelling in event.spellings}
-        own = {parse_event(text) for event in platform.events.values() for text in event.written} - inherited
+        inherited = {spelling for event in parent.expected_events.values() for spelling in event.spellings}
+        own = {parse_event(text) for event in platform.expected_events.values() for text in event.written} - inherited
         found += [(name, platform) for name in own if not (name.is_portable or (name.is_raw and name.on_cores))]
     return found

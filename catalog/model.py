@@ -63,6 +63,7 @@ class Event:
     groups: tuple[str, ...]  # in order of preference; "" is the readings that are in none
     never_zero: bool
     steady: bool
+    incidental: bool  # it does not tell the platform, and no dump is expected to have it
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,10 @@ class Platform:
     problems: list[Problem] = field(default_factory=list)
     orderings: dict[str, Ordering] = field(default_factory=dict)
     topology: Topology | None = None
+
+    @property
+    def expected_events(self) -> dict[str, Event]:
+        return {name: event for name, event in self.events.items() if not event.incidental}
 
 
 @dataclass(frozen=True)

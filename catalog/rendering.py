@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from counterhouse.catalog.formula import COMPARISONS, Inlined, Node, Number, Op, Ref
 
+Leaf = Number | Ref | Inlined
 _BINDING = {
     "if": 0,
     "or": 1,
@@ -19,15 +20,38 @@ _BINDING = {
 }
 
 
-def render(node: Node, text_of: Callable[[Ref | Inlined], str], within: int = 0) -> str:
-    """`within` is how tightly the surrounding operator binds. A quantity gets brackets: its unit may hold a slash."""
-    if not isinstance(node, Op):
+def render(node: Node, text_of: Callable[[Ref | Inlined], str]) -> str:
+    """For a person to read. A quantity gets brackets: its unit may hold a slash."""
+
+    def leaf(node: Leaf, within: int) -> str:
         text = str(node.quantity or f"{node.value:g}") if isinstance(node, Number) else text_of(node)
         return f"({text})" if " " in text and within else text
+
+    return _written(node, leaf)
+
+
+def source_text(node: Node) -> str:
+    """Text that parses to the same formula."""
+
+    def leaf(node: Leaf, _within: int) -> str:
+        if isinstance(node, Number):
+            number = repr(node.quantity.number if node.quantity else node.value).removesuffix(".0")
+            return f'"{number} {node.quantity.unit_text}"' if node.quantity else number
+        return node.metric if isinstance(node, Inlined) else str(node)
+
+    return _written(node, leaf)
+
+
+def _written(node: Node, leaf: Callable[[Leaf, int], str], within: int = 0) -> str:
+    """`within` is how tightly the surrounding operator binds."""
+    if not isinstance(node, Op):
+        return leaf(node, within)
     if node.op not in _BINDING:
-        return f"{node.op}({', '.join(render(arg, text_of) for arg in node.args)})" if node.args else node.op
+        return f"{node.op}({', '.join(_written(arg, leaf) for arg in node.args)})" if node.args else node.op
     own = _BINDING[node.op]
-    first, *rest = (render(arg, text_of, own + (index > 0 or own == 0)) for index, arg in enumerate(node.args))
+    first, *rest = (
+        _written(arg, leaf, own + (index > 0 or own in (0, _BINDING["<"]))) for index, arg in enumerate(node.args)
+    )
     if node.op == "if":
         text = f"{rest[0]} if {first} else {rest[1]}"
     else:

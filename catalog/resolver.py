@@ -102,8 +102,13 @@ class Resolver:
                     self._check_dimension(trees[key], None if key == "valid_if" else unit, entry.unit)
         if unit is None or "formula" not in trees or (entry.valid_if and "valid_if" not in trees):
             return None
+        texts = {key: getattr(entry, key) for key in trees}
+        with self._reporting(name, "metrics", name, "like"):
+            for limit in self._borrowed_limits(entry):
+                trees.setdefault(limit.key, limit.bound)
+                texts.setdefault(limit.key, limit.text)
         limits = tuple(
-            Limit(rule, side, trees["formula"], trees[key], getattr(entry, key))
+            Limit(rule, side, trees["formula"], trees[key], texts[key])
             for key, (rule, side) in _LIMIT_KEYS.items()
             if key in trees
         )
@@ -133,6 +138,23 @@ class Resolver:
             logic_version=logic,
             places=self._places(name),
         )
+
+    def _borrowed_limits(self, entry: MetricEntry) -> Iterator[Limit]:
+        """The limits of the metric that this one is `like`, wherever that one is valid."""
+        if entry.like is None:
+            return
+        if entry.like not in self.entry.metrics:
+            raise FormulaError("unknown_name", unknown("metric", entry.like, self.entry.metrics))
+        model, unit = self._metric(entry.like), _unit(entry.unit)
+        if model is None or model.dimension is None:
+            return
+        if unit.dimension != model.dimension:
+            raise FormulaError("units", f"{model.name} is in {model.unit}, which is not a unit like {entry.unit}")
+        for limit in (limit for limit in model.limits if not limit.discards):
+            bound = limit.bound if entry.units == "checked" else Op("/", (limit.bound, Number(unit.factor)))
+            if model.valid_if and limit.rule != "peak":
+                bound = Op("if", (model.valid_if, bound, formula.NULL))
+            yield replace(limit, bound=bound)
 
     def _places(self, name: str) -> dict[str, Location | None]:
         written = {str(key): key.where for key in self.document["metrics"][name] if isinstance(key, Key)}

@@ -25,6 +25,7 @@ class EventEntry(Strict):
     group: TextList | None = None
     never_zero: bool = False
     steady: bool = False
+    incidental: bool = False
     description: str = ""
 
 
@@ -43,6 +44,7 @@ class MetricEntry(Strict):
     valid_if: str | None = None
     description: str = ""
     aliases: TextList = Field(default_factory=list)
+    like: str | None = None
     better: Literal["higher", "lower"] | None = None
     optional: bool = False
     discard_implausible: bool = False

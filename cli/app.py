@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from counterhouse.cli import alerts, analyze, compare, diff, explain, lint, query, remove, report, run, serve
+from counterhouse.cli import alerts, analyze, compare, diff, explain, importing, lint, query, remove, report, run, serve
 from counterhouse.cli.output import complain
 from counterhouse.common.errors import UserError
 
@@ -24,6 +24,7 @@ _COMMANDS = (
 for command in _COMMANDS:
     # SQL may open with a `--` comment, which must not be taken for an option.
     app.command(context_settings={"ignore_unknown_options": command is query.query})(command)
+app.command("import")(importing.import_formulas)
 
 
 def _print_version(wanted: bool) -> None:

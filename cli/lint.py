@@ -1,5 +1,7 @@
 """The `lint` command."""
 
+from collections import Counter
+
 import typer
 
 from counterhouse.cli import options
@@ -42,6 +44,14 @@ def lint(
             say(f"{one.where}: {one.severity}: {one.platform} {one.metric} [{one.rule}] {one.message}")
     else:
         write_rows([vars(one) | (one.where._asdict() if one.where else {}) for one in problems], _COLUMNS, output)
+    unchecked = {
+        metric.places["formula"]
+        for one in chosen
+        for metric in loaded.platforms[one].metrics.values()
+        if metric.dimension is None
+    }
+    for file, count in Counter(where.file for where in sorted(filter(None, unchecked))).items():
+        complain(f"note: {file}: skipped the unit check of {plural(count, 'formula')}, whose events have no units")
     errors = sum(problem.severity == "error" for problem in problems)
     metrics = len({(name, metric.version) for one in chosen for name, metric in loaded.platforms[one].metrics.items()})
     found = f"{plural(errors, 'error')}, {plural(len(problems) - errors, 'warning')}"

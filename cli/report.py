@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from counterhouse.cli import options
-from counterhouse.cli.output import say
+from counterhouse.cli.output import complain, say
 from counterhouse.common.text import shown
 
 
@@ -16,6 +16,10 @@ def report(
     ] = None,
     run: Annotated[
         list[str] | None, typer.Option("--run", metavar="RUN", help="Show this run in detail. Repeatable.")
+    ] = None,
+    data_docs: Annotated[
+        Path | None,
+        typer.Option("--data-docs", metavar="DIR", help="Also write Great Expectations' Data Docs of the runs shown."),
     ] = None,
     warehouse: options.Warehouse = None,
     config: options.Config = None,
@@ -34,5 +38,8 @@ def report(
 
     settings = options.settings_of(config, warehouse)
     path = output or settings.report or Path("report.html")
-    write_report(Job(settings=settings), path, run or ())
-    say(f"Wrote {shown(path)}.")
+    write_report(Job(settings=settings), path, run or (), data_docs)
+    for written in (path, *([data_docs / "index.html"] if data_docs else [])):
+        say(f"Wrote {shown(written)}.")
+    if settings.report is None:
+        complain('note: to have every run refresh a report, set report = "FILE" in counterhouse.toml')

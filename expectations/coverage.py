@@ -28,7 +28,7 @@ class Coverage:
             index for binding in derived.bindings.values() if not binding.missing for index in binding.series()
         }
         portable = derived.grid.runs[0].catalog.platforms[GENERIC].events
-        self._own = {name for name, event in derived.platform.events.items() if event != portable.get(name)}
+        self._own = {name for name, event in derived.platform.expected_events.items() if event != portable.get(name)}
         present = sum(bool(self._asked.find(derived.platform.events[name])) for name in self._own)
         self._has_nearly_all = len(self._own) >= 5 and present >= NEARLY_ALL * len(self._own)
         self._expected = [metric for metric in derived.platform.metrics.values() if self._is_expected(metric)]
@@ -70,9 +70,9 @@ class Coverage:
         binding = self.derived.bindings[metric.name]
         if not binding.missing or not self._asked.choose(metric)[1].missing:
             return True
-        if self.derived.binder.ratios_only:
-            return False
         lacking = [self.derived.platform.events[name] for name in binding.missing]
+        if self.derived.binder.ratios_only or any(event.incidental for event in lacking):
+            return False
         if all(self.derived.binder.find(event) and event.spellings[0].mode is None for event in lacking):
             return True
         # Nobody collects an event that no metric uses, unless something else went missing.

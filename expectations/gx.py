@@ -2,10 +2,13 @@
 
 import logging
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -34,14 +37,33 @@ class Comparison:
         return int((~np.isnan(self.observed) & ~np.isnan(self.allowed)).sum())
 
 
+Suite = dict[str, list[Comparison]]  # by the name of their expectation
+
+
 def judge(comparisons: Iterable[Comparison]) -> None:
     """Fills in `failed`. A suite is validated once, however many runs it covers."""
-    suites: dict[str, dict[str, list[Comparison]]] = defaultdict(lambda: defaultdict(list))
+    suites: dict[str, Suite] = defaultdict(lambda: defaultdict(list))
     for comparison in comparisons:
         if comparison.judgeable:
             suites[comparison.suite][comparison.name].append(comparison)
     for name, expectations in suites.items():
         _validate(name, expectations)
+
+
+def publish(suites: dict[str, Suite], folder: Path) -> None:
+    """Validates suites and writes their Data Docs. They are built elsewhere first, as GX empties its folder."""
+    gx = load()
+    with TemporaryDirectory(prefix="counterhouse-") as scratch:
+        context = gx.get_context(mode="file", project_root_dir=scratch)
+        context.variables.progress_bars = {"globally": False}
+        asset = context.data_sources.add_pandas("counterhouse").add_dataframe_asset("run")
+        whole = asset.add_batch_definition_whole_dataframe("samples")
+        for name, expectations in suites.items():
+            suite = context.suites.add(_suite(name, expectations))
+            validation = context.validation_definitions.add(gx.ValidationDefinition(name=name, data=whole, suite=suite))
+            validation.run(batch_parameters={"dataframe": _frame(expectations)})
+        context.build_data_docs()
+        shutil.copytree(Path(scratch, "gx/uncommitted/data_docs/local_site"), folder, dirs_exist_ok=True)
 
 
 @cache
@@ -55,15 +77,13 @@ def load() -> Any:
     return great_expectations
 
 
-def _validate(suite_name: str, expectations: dict[str, list[Comparison]]) -> None:
+def _validate(suite_name: str, expectations: Suite) -> None:
     gx = load()
     frame = _frame(expectations)
     context = gx.get_context(mode="ephemeral")  # one each time: a shared datasource miscounts across threads
     context.variables.progress_bars = {"globally": False}
     batch = context.data_sources.pandas_default.read_dataframe(frame)
-    suite = gx.ExpectationSuite(
-        name=suite_name, expectations=[_expectation(name, parts[0].side) for name, parts in expectations.items()]
-    )
+    suite = _suite(suite_name, expectations)
     results = batch.validate(suite, result_format={"result_format": "COMPLETE", "partial_unexpected_count": 0}).results
     outcomes = {result.expectation_config.meta["name"]: result for result in results}
     for name, parts in expectations.items():
@@ -75,7 +95,7 @@ def _validate(suite_name: str, expectations: dict[str, list[Comparison]]) -> Non
             start += part.observed.size
 
 
-def _frame(expectations: dict[str, list[Comparison]]) -> Any:
+def _frame(expectations: Suite) -> Any:
     import pandas as pd
 
     length = max(sum(part.observed.size for part in parts) for parts in expectations.values())
@@ -89,6 +109,11 @@ def _frame(expectations: dict[str, list[Comparison]]) -> Any:
         columns[name] = column([part.observed for part in parts])
         columns[f"{name} allowed"] = column([part.allowed for part in parts])
     return pd.DataFrame(columns, copy=False)
+
+
+def _suite(name: str, expectations: Suite) -> Any:
+    listed = [_expectation(column, parts[0].side) for column, parts in expectations.items()]
+    return load().ExpectationSuite(name=name, expectations=listed)
 
 
 def _expectation(name: str, side: Side) -> Any:

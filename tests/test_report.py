@@ -19,7 +19,7 @@ def page(lab):
     lab.write("counterhouse.toml", 'report = "out/fleet.html"')
     for host, latency in {"grace-01": 125, "grace-02": 125, f"'{HOSTILE}'": 20}.items():
         GraceDump(Workload(latency_ns=latency), samples=3).write(lab.folder / "dumps" / host.encode().hex(), host=host)
-    GpuWorkload([Dispatch("copy<half>", 90_000, read_gb_s=3000)] * 2).write(lab.folder / "dumps/gpu")
+    GpuWorkload([Dispatch("copy<half>", 90_000, 500, read_gb_s=3000)] * 2).write(lab.folder / "dumps/gpu")
     lab.write("dumps/probe.txt", REPORT)
     lab.run("dumps")
     lab.run(*lab.catalog("platforms: {grace: {specs: {max_ipc: 7 instruction/cycle}}}"))
@@ -47,6 +47,7 @@ def test_every_chart_is_drawn_offline(lab, page):
         "formula changed",
         "copy&lt;half&gt;",
         "64KB",
+        "mfma_f16_flops, GFLOP/s",
         "floor",
         "peak",
         "Speed of light, percent of peak",
@@ -57,3 +58,15 @@ def test_a_chosen_run_is_the_only_one_in_detail(lab, page):
     lab.cli("report", "--output", "one.html", "--run", "dumps/probe.txt")
     details = (lab.folder / "one.html").read_text().partition("<h2>Runs")[2]
     assert (details.count("<summary>"), "Saturation sweep" in details) == (1, True)
+
+
+def test_data_docs_name_the_limit_that_failed_and_spare_other_files(lab):
+    dump = "1.000000000,1000,,cycles,1000000000,100.00,,\n1.000000000,90000,,instructions,1000000000,100.00,,\n"
+    lab.ingest(dump, run_yaml=f"host: '{HOSTILE}'")
+    mine = lab.write("docs/validations/mine.html", "mine")
+    lab.cli("report", "--data-docs", "docs")
+    (validation,) = set((lab.folder / "docs/validations").rglob("*.html")) - {mine}
+    text = validation.read_text()
+    failures = re.findall(r"[1-9]\d* unexpected values found", text)
+    assert ("ipc against its ceiling" in text, failures) == (True, ["2 unexpected values found"])  # sample and run
+    assert "<img src=x" not in text + (lab.folder / "docs/index.html").read_text()

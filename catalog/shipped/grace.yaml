@@ -1,5 +1,5 @@
 # NVIDIA Grace: Neoverse V2 cores, and memory traffic as the Scalable Coherency Fabric (SCF) counts it.
-# Aliases are the names in DCPerf's Grace report.
+# Aliases are the names in DCPerf's Grace report, and Arm's for the top-down shares.
 platforms:
   grace:
     extends: arm
@@ -73,26 +73,26 @@ metric_sets:
     metrics:
       topdown_retiring:
         formula: retired_ops / issued_ops * (1 - stalled_slots / (spec.pipeline_width * cycles))
-        aliases: [TopDown Retiring %]
+        aliases: [TopDown Retiring %, Retiring]
         examples:
           - {inputs: {retired_ops: 900, issued_ops: 1000, stalled_slots: 6000, cycles: 1000, spec.pipeline_width: 8 OP/cycle}, value: 22.5}
       topdown_bad_speculation:
         formula: >
           (1 - retired_ops / issued_ops) * (1 - stalled_slots / (spec.pipeline_width * cycles))
           + 4 * mispredict_cycles / cycles
-        aliases: [TopDown bad Speculation %, TopDown Bad Speculation %]
+        aliases: [TopDown bad Speculation %, TopDown Bad Speculation %, Bad Speculation]
         examples:
           - {inputs: {retired_ops: 900, issued_ops: 1000, stalled_slots: 6000, mispredict_cycles: 10, cycles: 1000, spec.pipeline_width: 8 OP/cycle}, value: 6.5}
       topdown_frontend_bound:
         description: Share of issue slots that the front end left empty. Arm erratum SDEN2332927 makes it approximate.
         formula: frontend_stall_slots / (spec.pipeline_width * cycles) - mispredict_cycles / cycles
-        aliases: [TopDown FrontendBound %]
+        aliases: [TopDown FrontendBound %, Frontend Bound]
         examples:
           - {inputs: {frontend_stall_slots: 2000, mispredict_cycles: 10, cycles: 1000, spec.pipeline_width: 8 OP/cycle}, value: 24}
       topdown_backend_bound:
         description: Share of issue slots that the back end could not take. Arm erratum SDEN2332927 makes it approximate.
         formula: backend_stall_slots / (spec.pipeline_width * cycles) - 3 * mispredict_cycles / cycles
-        aliases: [TopDown BackendBound %]
+        aliases: [TopDown BackendBound %, Backend Bound]
         examples:
           - {inputs: {backend_stall_slots: 4000, mispredict_cycles: 10, cycles: 1000, spec.pipeline_width: 8 OP/cycle}, value: 47}
       topdown_stalled:

@@ -28,6 +28,7 @@ metric_sets:
       read_data:     {event: [uncore_imc_*/cas_count_read/, unc_m_cas_count.rd], unit: 64 B}
       write_data:    {event: [uncore_imc_*/cas_count_write/, unc_m_cas_count.wr], unit: 64 B}
     metrics:
+      ipc: {aliases: [IPC, Info_Thread_IPC]}
       stall_backend_pkc:
         description: Issue slots that the back end could not take, per thousand. An approximation of the share of cycles.
         formula: backend_bound / all_slots
@@ -52,11 +53,13 @@ metric_sets:
       mem_read_bandwidth:
         description: Data that the memory controllers read.
         formula: read_data / duration
+        aliases: [memory_bandwidth_read]
         examples: [{inputs: {read_data: 1e9, duration: 2 s}, value: 32}]
         <<: &bandwidth {unit: GB/s, peak: spec.mem_bandwidth * sockets, better: higher}
       mem_write_bandwidth:
         description: Data that the memory controllers wrote.
         formula: write_data / duration
+        aliases: [memory_bandwidth_write]
         examples: [{inputs: {write_data: 1e9, duration: 2 s}, value: 32}]
         <<: *bandwidth
 

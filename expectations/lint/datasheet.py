@@ -1,9 +1,11 @@
 """A computed peak must equal the published one. A peak that is too high can never trip "at most 100 percent"."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from counterhouse.catalog.formula import refs
 from counterhouse.catalog.model import Metric, Platform, Problem, Spec
+from counterhouse.catalog.units import parse_unit
 from counterhouse.common.errors import unknown
 from counterhouse.expectations.factors import name_factor
 from counterhouse.expectations.lint.imagined import Collection, imagine
@@ -14,7 +16,7 @@ TOLERANCE = 0.005  # datasheets round
 def check_datasheets(platforms: Sequence[Platform]) -> Iterator[Problem]:
     cases = []
     for platform in platforms:
-        for name, published in platform.datasheet.items():
+        for name, published in _published(platform).items():
             metric = platform.metrics.get(name)
             if obstacle := _obstacle(platform, name, published):
                 yield Problem(platform.name, name, "datasheet", obstacle[0], published.where, obstacle[1])
@@ -23,9 +25,26 @@ def check_datasheets(platforms: Sequence[Platform]) -> Iterator[Problem]:
     peaks = imagine([(platform, peak) for platform, _, _, peak in cases], [Collection()])
     for (platform, metric, published, _), values in zip(cases, peaks, strict=True):
         assert published.quantity
-        factor = float(values[0, 0]) / published.quantity.base
+        factor = float(values[0, 0]) * _base_units(metric) / published.quantity.base
         if not abs(factor - 1) <= TOLERANCE:
             yield _mismatch(platform, metric, published, factor)
+
+
+def _published(platform: Platform) -> dict[str, Spec]:
+    """A metric with a peak of its own must also meet the datasheet of the metric that it is like."""
+    borrowed = {
+        name: platform.datasheet[metric.entry.like]
+        for name, metric in platform.metrics.items()
+        if metric.entry.like in platform.datasheet and metric.entry.like and metric.entry.peak
+    }
+    return borrowed | platform.datasheet
+
+
+def _base_units(metric: Metric) -> float:
+    """An unchecked formula gives its value in the metric's unit already."""
+    with suppress(ValueError):  # its unit may be any words
+        return parse_unit(metric.unit).factor / metric.factor
+    return 1.0
 
 
 def _obstacle(platform: Platform, name: str, published: Spec) -> tuple[str, str] | None:
@@ -52,9 +71,11 @@ def _mismatch(platform: Platform, metric: Metric, published: Spec, factor: float
     overridden = [name for name, spec in specs.items() if not spec.is_shipped and published.is_shipped]
     how = "twice" if abs(factor - 2) < 0.02 else "half" if abs(factor - 0.5) < 0.005 else f"{factor:.4g} times"
     telling = name_factor(factor)
+    whose = "" if metric.name in platform.datasheet else f" for {metric.entry.like}"
     message = (
         f"its peak is {published.quantity.number * factor:.6g} {published.quantity.unit_text}, {how} the datasheet's "
-        f"{published.quantity}{f' ({telling})' if telling else ''}, from {' '.join(str(metric.entry.peak).split())}"
+        f"{published.quantity}{whose}{f' ({telling})' if telling else ''}, "
+        f"from {' '.join(str(metric.entry.peak).split())}"
         f"{' with ' if specs else ''}{', '.join(f'{name} = {spec.quantity}' for name, spec in specs.items())}"
     )
     where = specs[overridden[0]].where if overridden else metric.places["peak"]

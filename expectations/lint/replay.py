@@ -1,17 +1,21 @@
 """The same workload must give the same value however it is multiplexed, and however long the interval is."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
+from math import isnan
 
 import numpy as np
 
-from counterhouse.catalog.formula import Node, Op, refs
+from counterhouse.catalog.formula import COMPARISONS, GROWING, Node, Op, Ref, degree, refs, unconditional, walk
 from counterhouse.catalog.model import Metric, Platform, Problem
 from counterhouse.expectations.lint.imagined import Collection, imagine
 from counterhouse.transforms.arrays import Floats, ratio
 
 TOLERANCE = 1e-4
+_LONGER = 5.0
+_NODES_PER_FORMULA = 3000
 _SHARES = {"at 33% running": 1 / 3, "at 10% running": 0.1, "when each event has its own share": None}
-_COLLECTIONS = (Collection(), *(Collection(share) for share in _SHARES.values()), Collection(duration_s=5))
+_COLLECTIONS = (Collection(), *(Collection(share) for share in _SHARES.values()), Collection(duration_s=_LONGER))
 
 
 def replay(platforms: Sequence[Platform]) -> Iterator[Problem]:
@@ -26,8 +30,13 @@ def replay(platforms: Sequence[Platform]) -> Iterator[Problem]:
     distinct = {
         (metric.version, metric.entry.formula, key): (platform, node) for platform, metric, key, node in subjects
     }
-    paths = [(name, platform, path) for name, (platform, node) in distinct.items() for path in (node, *_branches(node))]
-    changes: dict[tuple[str, str, str], list[float]] = {}
+    changes: dict[tuple[str, str, str], list[float]] = {
+        name: [*[1.0] * len(_SHARES), _LONGER**power]
+        for name, (_, node) in distinct.items()
+        if (power := _provable_degree(node)) is not None
+    }
+    doubtful = {name: subject for name, subject in distinct.items() if name not in changes}
+    paths = [(name, platform, path) for name, (platform, node) in doubtful.items() for path in _paths(node)]
     for (name, _, _), (base, *others) in zip(paths, imagine([path[1:] for path in paths], _COLLECTIONS), strict=True):
         factors = [_factor(base, other) for other in others]
         changes[name] = [new if old == 1 else old for old, new in zip(changes.get(name, factors), factors, strict=True)]
@@ -37,6 +46,23 @@ def replay(platforms: Sequence[Platform]) -> Iterator[Problem]:
         findings = (_multiplexing(metric, node, subject, by_share), _interval(metric, key, subject, longer))
         for rule, message, severity in filter(None, findings):
             yield Problem(platform.name, metric.name, rule, message, metric.places[key], severity, key=key)
+
+
+def _provable_degree(node: Node) -> float | None:
+    """The power by which a formula grows with the interval, where its form alone shows what a replay would."""
+    node = unconditional(node)
+    for part in walk(node):
+        if isinstance(part, Ref) and part.kind in ("running_time", "running_fraction"):
+            return None
+        if isinstance(part, Op) and part.op in COMPARISONS and isnan(degree(Op("-", part.args), GROWING)):
+            return None
+    power = degree(node, GROWING)
+    return None if isnan(power) else power
+
+
+def _paths(node: Node) -> list[Node]:
+    """Each branch costs as much as the whole formula, so a very long one has only its first few tried."""
+    return [node, *islice(_branches(node), _NODES_PER_FORMULA // sum(1 for _ in walk(node)))]
 
 
 def _branches(node: Node) -> Iterator[Node]:

@@ -10,11 +10,12 @@ import jinja2
 import vl_convert
 
 from counterhouse import sql
+from counterhouse.expectations.data_docs import write_data_docs
 from counterhouse.flows.explain import find_run
 from counterhouse.flows.job import Job
 from counterhouse.flows.report import charts
 from counterhouse.flows.report.run_details import run_charts
-from counterhouse.transforms.derive.batch import derive
+from counterhouse.transforms.derive.batch import Derived, derive
 from counterhouse.transforms.derive.stored import load_grids
 from counterhouse.transforms.intake.run import Run
 from counterhouse.warehouse.engine import Connection
@@ -28,7 +29,7 @@ _EXPORT = "window.vegaEmbed = vegaEmbed;"
 _LEADING = ["ipc", "mem_read_bandwidth", "mem_read_latency", "latency", "effective_bandwidth"]
 
 
-def write_report(job: Job, path: Path, run_names: Sequence[str] = ()) -> None:
+def write_report(job: Job, path: Path, run_names: Sequence[str] = (), data_docs: Path | None = None) -> None:
     snapshot = open_snapshot(job.settings.warehouse)
     catalog = job.catalog(snapshot.manifest)
     with open_views(snapshot.root) as views:
@@ -38,13 +39,13 @@ def write_report(job: Job, path: Path, run_names: Sequence[str] = ()) -> None:
         run_ids = [find_run(snapshot, name)["run_id"] for name in run_names]
         run_ids = run_ids or list(dict.fromkeys(filter(None, telling)))[:MOST_RUNS]
         stored = sorted(snapshot.read("runs", run_id=run_ids).to_pylist(), key=lambda row: run_ids.index(row["run_id"]))
+        titled: list[tuple[str, Derived]] = []
         for row in stored:
             row["findings"] = _rows(views, "FROM findings WHERE run_id = $1 ORDER BY severity, rule", row["run_id"])
-            row["charts"] = [
-                chart
-                for derived in derive(load_grids(snapshot, [Run.from_row(row, catalog)]))
-                for chart in run_charts(derived, *_results(views, row["run_id"]), _LEADING)
-            ]
+            row["charts"] = []
+            for derived in derive(load_grids(snapshot, [Run.from_row(row, catalog)])):
+                row["charts"] += run_charts(derived, *_results(views, row["run_id"]), _LEADING)
+                titled += [(f"{row['host'] or row['platform']} {row['run_id']}", derived)] if data_docs else []
         page = _template().render(
             alerts=[alert | {"charts": list(_evidence(views, alert))} for alert in alerts[:MOST_ALERTS]],
             standing=len(alerts),
@@ -59,6 +60,8 @@ def write_report(job: Job, path: Path, run_names: Sequence[str] = ()) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")  # so that a reader never gets half a page
     draft.write_text(page, encoding="utf-8")
     draft.replace(path)
+    if data_docs:
+        write_data_docs(titled, data_docs)
 
 
 def _rows(views: Connection, query: str, *parameters: object) -> list[Row]:
@@ -82,17 +85,16 @@ def _evidence(views: Connection, alert: Row) -> Iterator[charts.Chart]:
 
 
 def _with_trends(views: Connection, fleet: list[Row]) -> list[Row]:
-    days, changes = defaultdict(list), defaultdict(list)
+    days: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    changes = defaultdict(list)
     for row in _rows(views, sql.load("report/trends"), _LEADING):
-        days[row.pop("platform"), row.pop("benchmark"), row.pop("metric")].append(row)
+        days[row.pop("platform"), row.pop("benchmark")][row.pop("metric")].append(row)
     for row in _rows(views, sql.load("report/changes")):
         changes[row["platform"], row["metric"]].append(row)
     for group in fleet:
-        own = {metric: days[group["platform"], group["benchmark"], metric] for metric in _LEADING}
         group["charts"] = [
             charts.trend(rows, changes[group["platform"], metric], f"{metric}, {rows[0]['unit']}")
-            for metric, rows in own.items()
-            if rows
+            for metric, rows in days[group["platform"], group["benchmark"]].items()
         ]
     return fleet
 

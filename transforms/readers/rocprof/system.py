@@ -26,6 +26,7 @@ _SPECS = {
     "scalar_caches": ("", "sqc_per_gpu", "numsqc"),
     "max_waves_per_cu": ("", "max_waves_per_cu", "maxwavespercu"),
     "lds_banks": ("", "lds_banks_per_cu"),
+    "shader_engines": ("", "se_per_gpu", "numse"),
     "mem_bandwidth": ("GB/s", "hbm_bw", "hbmbw"),
 }
 _HBM_CHANNEL_BYTES = 32

@@ -1,0 +1,75 @@
+"""Turns a vendor's formula file into a catalog file. Each format's module has `recognises` and `drafts`."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from counterhouse.catalog.importers import arm, intel, rocprof
+from counterhouse.catalog.importers.assembly import Assembly, Outcome
+from counterhouse.catalog.importers.translation import identifier, vendors
+from counterhouse.catalog.model import Catalog, is_shipped
+from counterhouse.common.documents import load_yaml
+from counterhouse.common.errors import Location, UserError
+from counterhouse.common.text import read_text, shown
+
+_FORMATS = {"arm": arm, "intel": intel, "rocprof": rocprof}
+_MARK = "# Written by `counterhouse import`"
+
+
+@dataclass
+class Imported:
+    outcomes: list[Outcome]
+    target: Path | None  # None if no entry could be translated
+    specs: list[str]  # those that each run has to supply
+    extends: str | None  # where the platform is a new one
+
+
+def import_file(path: Path, platform: str, folder: Path, catalog: Catalog) -> Imported:
+    if not re.fullmatch(r"\w[\w.-]*", platform):
+        raise UserError(f"'{platform}' cannot be a platform's name: use letters, digits, _, . and -")
+    document = _read(path)
+    key = next((key for key, module in _FORMATS.items() if module.recognises(document)), None)
+    if key is None:
+        formats = "Intel perfmon metrics, an Arm telemetry specification or a rocprofiler-compute panel"
+        raise UserError(f"is not a formula file that can be imported: {formats}", Location(shown(path)))
+    vendor, known = vendors()[key], catalog.platforms.get(platform)
+    if known and is_shipped(known.where) and vendor.family not in known.lineage:
+        fitting = ", ".join(name for name, one in catalog.platforms.items() if vendor.family in one.lineage)
+        cause = f"holds {vendor.title} formulas, which do not fit {platform}; use a new name, or one of {fitting}"
+        raise UserError(cause, Location(shown(path)))
+    assembly = Assembly(key, catalog, known or catalog.platform(vendor.family))
+    outcomes = [assembly.add(draft) for draft in _FORMATS[key].drafts(document)]
+    if not assembly.metrics:
+        return Imported(outcomes, None, [], None)
+    extends = None if known else vendor.family
+    target = folder / f"{platform}_{identifier(path.stem).lstrip('_')}.yaml"
+    _write(target, path, assembly.document(platform, extends))
+    return Imported(outcomes, target, list(assembly.specs), extends)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    if not text.lstrip().startswith(("{", "[")):
+        return load_yaml(path)
+    try:
+        document = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise UserError(f"is not valid JSON: {error.msg}", Location(shown(path), error.lineno)) from error
+    except RecursionError as error:
+        raise UserError("is nested too deep", Location(shown(path))) from error
+    return document if isinstance(document, dict) else {}
+
+
+def _write(target: Path, source: Path, document: dict[str, Any]) -> None:
+    if target.exists() and not read_text(target).startswith(_MARK):
+        raise UserError("exists, and was not written by import; choose another --output", Location(shown(target)))
+    heading = (
+        f"{_MARK} from {json.dumps(source.name)}, whose licence applies.\n"
+        "# Importing again replaces this file, so keep changes in a catalog folder that is laid over it.\n"
+    )
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(heading + yaml.safe_dump(document, sort_keys=False, width=120), encoding="utf-8")
