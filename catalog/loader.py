@@ -3,21 +3,21 @@
 import keyword
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from counterhouse.catalog.event_names import parse_event
+from counterhouse.catalog.event_names import EventName, parse_event
 from counterhouse.catalog.formula import RESERVED
 from counterhouse.catalog.model import GENERIC, SHIPPED, Catalog, Event, Platform, Spec, UserView, is_shipped
-from counterhouse.catalog.resolver import Resolver
+from counterhouse.catalog.resolver import resolve
 from counterhouse.catalog.schema import CatalogFile, EventEntry, PlatformEntry, SpecEntry
 from counterhouse.catalog.topology import Topology
 from counterhouse.catalog.units import parse_count_unit, parse_quantity, parse_unit
 from counterhouse.common.documents import load_yaml, locate, overlay, validate
 from counterhouse.common.errors import Location, UserError, unknown
-from counterhouse.common.text import read_text, shown
+from counterhouse.common.text import digest, read_text, shown
 
 Document = dict[str, Any]
 
@@ -43,7 +43,8 @@ def _load(files: tuple[tuple[Path, str], ...], only: str | None) -> Catalog:
             layers.add(path, text)
     layers.refuse_undeclared_platforms()
     names = layers.lineage(only) if only else sorted(layers.declared)
-    return Catalog({name: _built(_Recipe(name, layers.origins(name), layers)) for name in names}, list(views.values()))
+    platforms = {name: _built(_Recipe(name, layers.origins(name), layers)) for name in names}
+    return Catalog(platforms, list(views.values()), digest(files, only))
 
 
 @dataclass(frozen=True)
@@ -172,19 +173,20 @@ def _platform(name: str, layers: _Layers) -> Platform:
         where = locate(document, "orderings", key, "metric")
         if ordering.metric not in entry.metrics and not is_shipped(where):
             raise UserError(f"{key}: {unknown('metric', ordering.metric, entry.metrics)}", where)
-    platform = Platform(
+    synonyms = _synonyms(entry.event_codes)
+    return Platform(
         name=name,
         lineage=lineage,
         where=layers.declared[name],
         match=entry.match,
         specs={key: _spec(spec, locate(document, "specs", key)) for key, spec in entry.specs.items()},
         datasheet={key: _spec(spec, locate(document, "datasheet", key)) for key, spec in entry.datasheet.items()},
-        events={key: _event(key, event, entry.event_codes) for key, event in entry.events.items()},
+        events={key: _event(key, event, synonyms) for key, event in entry.events.items()},
         orderings=entry.orderings,
         topology=Topology.of(entry.topology, document) if entry.topology else None,
+        is_as_shipped=all(path.is_relative_to(SHIPPED) for path, _ in layers.origins(name)),
+        resolve=partial(resolve, entry, document),
     )
-    Resolver(platform, entry, document).resolve_all()
-    return platform
 
 
 def _spec(entry: SpecEntry, where: Location | None) -> Spec:
@@ -203,14 +205,19 @@ def _spec(entry: SpecEntry, where: Location | None) -> Spec:
     return Spec(quantity, quantity.unit.dimension, source, where)
 
 
-def _event(name: str, entry: EventEntry, event_codes: dict[str, str]) -> Event:
-    spellings = [parse_event(text) for text in entry.event]
+def _synonyms(event_codes: dict[str, str]) -> dict[EventName, tuple[EventName, ...]]:
+    """For each code and each name of one, the code and all its names."""
     codes = {parse_event(alias): parse_event(code) for alias, code in event_codes.items()}
-    for spelling in list(spellings):
-        plain = replace(spelling, mode=None)
-        code = codes.get(plain, plain)
-        synonyms = [code, *(alias for alias in codes if codes[alias] == code)]
-        spellings += [replace(synonym, mode=spelling.mode) for synonym in synonyms]
+    names = defaultdict(list)
+    for alias, code in codes.items():
+        names[code].append(alias)
+    return {name: (code, *names[code]) for name, code in ({code: code for code in names} | codes).items()}
+
+
+def _event(name: str, entry: EventEntry, synonyms: dict[EventName, tuple[EventName, ...]]) -> Event:
+    spellings = [parse_event(text) for text in entry.event]
+    for pmu, own, mode in [(one.pmu, one.name, one.mode) for one in spellings]:
+        spellings += [EventName(one.pmu, one.name, mode) for one in synonyms.get(EventName(pmu, own, None), ())]
     return Event(
         name=name,
         written=tuple(entry.event),

@@ -13,18 +13,18 @@ def match_platform(catalog: Catalog, machine: Mapping[str, str | None], events: 
     """The platform's name, and what told it: `model`, `events` or `default`."""
     scores = {
         name: max((_score(platform, one, machine) for one in platform.match), default=())
-        for name, platform in catalog.platforms.items()
+        for name, platform in (catalog.platforms.items() if any(machine.values()) else ())
     }
     if any(scores.values()):
         return max(scores, key=lambda name: scores[name]), "model"
-    telling = _telling_events(catalog)
-    owners = [
-        owner
-        for event in map(parse_event, events)
-        if (owner := _deepest([one for spelling, one in telling if spelling.matches(event)]))
-    ]
+    owners = list(filter(None, (_owner(catalog, event) for event in events)))
     platform = _deepest(owners)
     return (platform.name, "events") if platform else (GENERIC, "default")
+
+
+@lru_cache(maxsize=4096)  # a fleet's dumps have the same events
+def _owner(catalog: Catalog, event: str) -> Platform | None:
+    return _deepest([one for spelling, one in _telling_events(catalog) if spelling.matches(parse_event(event))])
 
 
 def _deepest(platforms: list[Platform]) -> Platform | None:

@@ -1,5 +1,6 @@
 """A loaded catalog: platforms with their specs, events, metrics and checks, names resolved and units known."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -156,6 +157,13 @@ class Check(Computation):
 
 
 @dataclass
+class Formulas:
+    metrics: dict[str, Metric] = field(default_factory=dict)  # each after those it is built on
+    checks: dict[str, Check] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+
+@dataclass(eq=False)
 class Platform:
     name: str
     lineage: tuple[str, ...]  # from generic down to itself
@@ -164,11 +172,26 @@ class Platform:
     specs: dict[str, Spec]
     datasheet: dict[str, Spec]
     events: dict[str, Event]
-    metrics: dict[str, Metric] = field(default_factory=dict)  # each after those it is built on
-    checks: dict[str, Check] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
-    orderings: dict[str, Ordering] = field(default_factory=dict)
-    topology: Topology | None = None
+    orderings: dict[str, Ordering]
+    topology: Topology | None
+    is_as_shipped: bool
+    resolve: Callable[["Platform"], Formulas]  # left until it is needed, as most commands use one platform
+
+    @cached_property
+    def _formulas(self) -> Formulas:
+        return self.resolve(self)
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return self._formulas.metrics
+
+    @property
+    def checks(self) -> dict[str, Check]:
+        return self._formulas.checks
+
+    @property
+    def problems(self) -> list[Problem]:
+        return self._formulas.problems
 
     @property
     def expected_events(self) -> dict[str, Event]:
@@ -186,6 +209,7 @@ class UserView:
 class Catalog:
     platforms: dict[str, Platform]
     views: list[UserView]
+    digest: str  # of its files
 
     def platform(self, name: str, where: Location | None = None) -> Platform:
         if name not in self.platforms:

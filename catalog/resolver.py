@@ -9,7 +9,7 @@ from typing import Any
 from counterhouse.catalog import formula
 from counterhouse.catalog.dimensions import dimension_of
 from counterhouse.catalog.formula import EVENT_KINDS, FormulaError, Inlined, Node, Number, Op, Ref
-from counterhouse.catalog.model import Check, Limit, Metric, Platform, Problem, Side, is_shipped
+from counterhouse.catalog.model import Check, Formulas, Limit, Metric, Platform, Problem, Side, is_shipped
 from counterhouse.catalog.schema import MetricEntry, PlatformEntry
 from counterhouse.catalog.units import PLAIN, TIME, Dimension, Quantity, Unit, describe, parse_unit
 from counterhouse.common.documents import Key, locate
@@ -30,13 +30,18 @@ _SIDES: dict[str, tuple[Side, ...]] = {
 }
 
 
-class Resolver:
-    """Fills in a platform's metrics, checks and problems."""
+def resolve(entry: PlatformEntry, document: dict[str, Any], platform: Platform) -> Formulas:
+    resolver = _Resolver(platform, entry, document)
+    resolver.resolve_all()
+    return resolver.found
 
+
+class _Resolver:
     def __init__(self, platform: Platform, entry: PlatformEntry, document: dict[str, Any]) -> None:
         self.platform = platform
         self.entry = entry
         self.document = document
+        self.found = Formulas()
         self.under_way: list[str] = []
         self.broken: set[str] = set()
 
@@ -56,7 +61,7 @@ class Resolver:
             message = f"{key}: {error}" if key and not error.due_to else str(error)
             where = locate(self.document, *path)
             problem = Problem(self.platform.name, name, error.rule, message, where, due_to=error.due_to, key=key)
-            self.platform.problems.append(problem)
+            self.found.problems.append(problem)
 
     def _metric(self, name: str) -> Metric | None:
         if name in self.under_way:
@@ -64,15 +69,15 @@ class Resolver:
             raise FormulaError("circular", f"circular reference: {loop}")
         if len(self.under_way) > MAX_CHAIN:
             raise FormulaError("syntax", f"metrics are built on one another more than {MAX_CHAIN} deep")
-        if name not in self.platform.metrics and name not in self.broken:
+        if name not in self.found.metrics and name not in self.broken:
             self.under_way.append(name)
             metric = self._build_with_fallbacks(name, self.entry.metrics[name])
             self.under_way.pop()
             if metric:
-                self.platform.metrics[name] = metric
+                self.found.metrics[name] = metric
             else:
                 self.broken.add(name)
-        return self.platform.metrics.get(name)
+        return self.found.metrics.get(name)
 
     def _build_with_fallbacks(self, name: str, entry: MetricEntry) -> Metric | None:
         main = self._build(name, entry, "formula")
@@ -169,14 +174,14 @@ class Resolver:
         limits = tuple(_conditions(name, tree, text))
         members = tuple(ref.name for ref in formula.refs(formula.parse(text)) if self._names_metric(ref))
         shown = self._shared_unit(limits[0].observed)
-        self.platform.checks[name] = Check(
+        self.found.checks[name] = Check(
             name=name,
             formula=tree,
             valid_if=None,
             limits=limits,
             unit=shown.unit if shown else "",
             factor=shown.factor if shown else 1.0,
-            total=any(self.platform.metrics[member].total for member in members),
+            total=any(self.found.metrics[member].total for member in members),
             members=members,
             version=digest(self._logic_version([tree], name), self._spec_values(tree)),
         )
@@ -211,7 +216,7 @@ class Resolver:
         if self._names_metric(node):
             metric = self._metric(node.name)
             if metric is None:
-                root = next(one.due_to or one.metric for one in self.platform.problems if one.metric == node.name)
+                root = next(one.due_to or one.metric for one in self.found.problems if one.metric == node.name)
                 raise FormulaError("inherited", f"is built on {node.name}, which cannot be computed", root)
             return Inlined(metric.name, metric.formula, metric.valid_if)
         if node.kind == "name" and node.name not in events:
@@ -233,7 +238,7 @@ class Resolver:
     def _shared_unit(self, node: Node) -> Metric | None:
         """A metric whose unit is that of a sum or difference of metrics."""
         if isinstance(node, Inlined):
-            return self.platform.metrics[node.metric]
+            return self.found.metrics[node.metric]
         if isinstance(node, Op) and node.op in ("+", "-", "abs", "min", "max"):
             first, *others = (self._shared_unit(argument) for argument in node.args)
             if first and all(other and other.unit == first.unit for other in others):
@@ -248,7 +253,7 @@ class Resolver:
 
     def _dimension(self, node: Ref | Inlined) -> Dimension | None:
         if isinstance(node, Inlined):
-            return self.platform.metrics[node.metric].dimension
+            return self.found.metrics[node.metric].dimension
         match node.kind:
             case "count":
                 return self.platform.events[node.name].unit.dimension

@@ -117,7 +117,7 @@ def _end(text: str) -> datetime:
 
 def _mute(settings: "Settings", prefix: str, until: datetime | None, reason: str | None) -> None:
     from counterhouse.expectations.alerts.lifecycle import mute
-    from counterhouse.warehouse.reading import open_snapshot
+    from counterhouse.warehouse.snapshot import open_snapshot
     from counterhouse.warehouse.transaction import writing
 
     with writing(open_snapshot(settings.warehouse).root, _LOCK_WAIT_S) as transaction:

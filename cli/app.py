@@ -1,7 +1,8 @@
 """The `counterhouse` command."""
 
+import atexit
+import gc
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -29,6 +30,8 @@ app.command("import")(importing.import_formulas)
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"counterhouse {version('counterhouse')}")
         raise typer.Exit
 
@@ -50,6 +53,9 @@ def counterhouse(
 
 
 def main() -> None:
+    # The libraries make millions of lasting objects. Searching them for garbage costs seconds, even at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="counterhouse")
     except UserError as error:

@@ -69,6 +69,11 @@ def settings_of(
     return load_settings(config).model_copy(update=changes)
 
 
+def warehouse_of(config: Path | None, warehouse: Path | None) -> Path:
+    """For a command that needs no other setting, and is quick enough for loading them to matter."""
+    return warehouse if warehouse and not config else settings_of(config, warehouse).warehouse
+
+
 def settings_with_views(
     config: Path | None, warehouse: Path | None, catalogs: list[Path] | None, no_catalog: bool
 ) -> "Settings":

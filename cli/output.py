@@ -11,11 +11,6 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 
-from rich.cells import cell_len
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
 from counterhouse.cli.options import Format
 
 Row = dict[str, Any]
@@ -52,6 +47,7 @@ def write_rows(rows: Sequence[Row], columns: Sequence[str], output: Format) -> N
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
     """A bar on a terminal. In a log, a line for each activity and each further tenth of it."""
+    from rich.console import Console
     from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TimeElapsedColumn
 
     console = Console(stderr=True)
@@ -79,23 +75,36 @@ def _write_table(rows: Sequence[Row], columns: Sequence[str]) -> None:
     cells = [[_table_cell(row.get(column)) for column in columns] for row in rows]
     numeric = [any(isinstance(row.get(column), int | float | Decimal) for row in rows) for column in columns]
     headings = [printable(column) for column in columns]
-    console = Console(highlight=False)
-    if console.is_terminal and len(rows) <= _RICH_ROWS:
-        table = Table(box=None, pad_edge=False, header_style="bold")
-        for index, heading in enumerate(headings):
-            short = all(len(line[index]) <= 24 for line in cells) and len(columns) <= 10
-            table.add_column(
-                Text(heading), justify="right" if numeric[index] else "left", overflow="fold", no_wrap=short
-            )
-        for line in cells:
-            table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in line))
-        console.print(table)
+    if sys.stdout.isatty() and len(rows) <= _RICH_ROWS:
+        _write_to_terminal(headings, cells, numeric)
         return
-    widths = [max(map(cell_len, column)) for column in zip(headings, *cells, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(headings, *cells, strict=True)]
     for line in (headings, *cells):
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        gaps = (" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True))
         padded = (gap + cell if right else cell + gap for cell, gap, right in zip(line, gaps, numeric, strict=True))
         print("  ".join(padded).rstrip())
+
+
+def _write_to_terminal(headings: list[str], cells: list[list[str]], numeric: list[bool]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for index, heading in enumerate(headings):
+        short = all(len(line[index]) <= 24 for line in cells) and len(headings) <= 10
+        table.add_column(Text(heading), justify="right" if numeric[index] else "left", overflow="fold", no_wrap=short)
+    for line in cells:
+        table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in line))
+    Console(highlight=False).print(table)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def _plain(value: Any) -> Any:

@@ -37,8 +37,8 @@ def query(
         return
     if name is not None and (sql is not None or name not in known):
         raise UserError(unknown("example query", name, known) if sql is None else "give SQL or --name, not both")
-    table = reading.query(options.settings_of(config, warehouse).warehouse, known[name] if name else sql or "")
+    columns, values = reading.query_rows(options.warehouse_of(config, warehouse), known[name] if name else sql or "")
     names: list[str] = []
-    for column in table.column_names:  # a join can give two columns one name
+    for column in columns:  # a join can give two columns one name
         names.append(column if column not in names else f"{column}_{len(names)}")
-    write_rows(table.rename_columns(names).to_pylist(maps_as_pydicts="lossy"), names, output)
+    write_rows([dict(zip(names, row, strict=True)) for row in values], names, output)

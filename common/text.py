@@ -8,6 +8,8 @@ from pathlib import Path
 
 from counterhouse.common.errors import Location, UserError
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, default=str)
+
 
 def is_utf16(data: bytes) -> bool:
     return data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -32,7 +34,7 @@ def shown(path: Path) -> str:
 
 def digest(*content: object) -> str:
     """A short, stable name for plain data."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:16]
+    return hashlib.sha256(_CANONICAL.encode(content).encode()).hexdigest()[:16]
 
 
 def plural(count: int, noun: str) -> str:

@@ -3,7 +3,7 @@
 Each probe measures every reading. GX judges each event's worst measure in each run, which is exact for a range rule.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -26,11 +26,12 @@ CLOCK_TOLERANCE = 1.25
 
 @dataclass
 class Probe:
-    """One rule over every series of a grid. A measure above 1 is a fault."""
+    """One rule over some series of a grid. A measure above 1 is a fault."""
 
     rule: str
     grid: Grid
-    measure: Floats  # by series and row
+    series: Sequence[int]  # those that can have such a fault
+    measure: Callable[[list[int]], Floats]  # of a few series, by series and row; none is kept, to save memory
     describe: Callable[[int, int], str]  # the fault of a series at a row
     level: int = WARNING
     affects: Affects = "everything"
@@ -46,8 +47,15 @@ class Probe:
             self.level == WARNING and not grid.kernels
         )
         starts = np.searchsorted(grid.row_run, np.arange(len(grid.runs)))
-        worst = [np.fmax.reduceat(np.where(rows, self.measure, np.nan), starts, axis=1) for rows in (~stub, stub)]
-        self.comparison = Comparison("counters", self.rule, "ceiling", np.stack(worst), np.array(1.0))
+        worst = np.full((2, len(grid.layout.series), len(grid.runs)), np.nan)
+        for block in filter(None, (list(self.series[block]) for block in grid.blocks)):
+            measure = self.measure(block)
+            if stub.any():
+                worst[1, block] = np.fmax.reduceat(np.where(stub, measure, np.nan), starts, axis=1)
+                measure = np.where(stub, np.nan, measure)
+            worst[0, block] = np.fmax.reduceat(measure, starts, axis=1)
+        self.comparison = Comparison(self.rule, "ceiling", worst, np.array(1.0))
+        self._faulty_rows: dict[int, Mask] = {}
 
     @property
     def runs(self) -> Mask:
@@ -56,31 +64,38 @@ class Probe:
 
     def rows(self, series: list[int]) -> Mask:
         """Those with a fault in any of some series."""
-        failed = any_of(self.comparison.failed)
-        series = [index for index in series if failed[index].any()]
-        return any_of((self.measure[series] > 1) & failed[series][:, self.grid.row_run])
+        failed, rows = any_of(self.comparison.failed), np.zeros(len(self.grid.row_run), bool)
+        for index in (index for index in series if failed[index].any()):
+            if index not in self._faulty_rows:
+                self._faulty_rows[index] = (self.measure([index])[0] > 1) & failed[index][self.grid.row_run]
+            rows |= self._faulty_rows[index]
+        return rows
 
     def findings(self) -> Iterator[Finding]:
         grid = self.grid
         reported = set()
-        for series, run in np.argwhere(self.runs):
-            event = grid.layout.series[series].event
-            if (event, run) in reported:  # an event that was read twice
-                continue
-            reported.add((event, run))
-            rows = chosen(self.measure[series] > 1, grid.row_run, run)
-            worst = rows[np.argmax(self.measure[series, rows])]
-            samples = len(np.unique(grid.row_sample[rows]))
-            yield Finding(
-                run_id=grid.runs[run].run_id,
-                rule=self.rule,
-                severity=VERDICTS[self.level],
-                message=f"{event} {self.describe(series, worst)}".replace("{extent}", extent(grid, run, samples)),
-                event=event,
-                samples=samples,
-                scope=grid.places[grid.row_place[worst]],
-                worst=finite((grid.percent if self.rule == "brief_running_time" else grid.value)[series, worst]),
-            )
+        for series in positions(any_of(self.runs, axis=1)):
+            event, (measure,) = grid.layout.series[series].event, self.measure([series])
+            for run in positions(self.runs[series]):
+                if (event, run) not in reported:  # an event may have been read twice
+                    reported.add((event, run))
+                    yield self._finding(series, run, measure)
+
+    def _finding(self, series: int, run: int, measure: Floats) -> Finding:
+        grid, event = self.grid, self.grid.layout.series[series].event
+        rows = chosen(measure > 1, grid.row_run, run)
+        worst = rows[np.argmax(measure[rows])]
+        samples = len(np.unique(grid.row_sample[rows]))
+        return Finding(
+            run_id=grid.runs[run].run_id,
+            rule=self.rule,
+            severity=VERDICTS[self.level],
+            message=f"{event} {self.describe(series, worst)}".replace("{extent}", extent(grid, run, samples)),
+            event=event,
+            samples=samples,
+            scope=grid.places[grid.row_place[worst]],
+            worst=finite((grid.percent if self.rule == "brief_running_time" else grid.value)[series, worst]),
+        )
 
 
 def probes(derived: Derived) -> list[Probe]:
@@ -89,14 +104,16 @@ def probes(derived: Derived) -> list[Probe]:
 
 
 def _flag(mask: Mask) -> Floats:
-    return np.where(mask, np.float32(2), np.float32(0))
+    return mask * np.float32(2)
 
 
-def _series_of(derived: Derived, wanted: Callable[[Event], bool]) -> Mask:
-    found = {
-        index for event in derived.platform.events.values() if wanted(event) for index in derived.binder.find(event)
-    }
-    return np.array([index in found for index in range(len(derived.grid.layout.series))])[:, None]
+def _all_series(grid: Grid) -> range:
+    return range(len(grid.layout.series))
+
+
+def _series_of(derived: Derived, wanted: Callable[[Event], bool]) -> list[int]:
+    events = filter(wanted, derived.platform.events.values())
+    return sorted({index for event in events for index in derived.binder.find(event)})
 
 
 def _skew(grid: Grid) -> Floats:
@@ -105,100 +122,130 @@ def _skew(grid: Grid) -> Floats:
 
 def _overflow(grid: Grid) -> Probe:
     per_counter = grid.per_run("max_count_rate")[grid.row_run] * (grid.row_duration + _skew(grid))
-    counters = np.where(grid.instances_known, grid.instances, np.nan)[:, grid.row_place]
-    measure = np.where(grid.value < 0, WRAPPED, grid.value / np.fmin(WRAPPED, per_counter * counters))
+    counters = np.where(grid.instances_known, grid.instances, np.nan)
+
+    def measure(series: list[int]) -> Floats:
+        value = grid.value[series]
+        return np.where(value < 0, WRAPPED, value / np.fmin(WRAPPED, per_counter * grid.by_row(counters[series])))
 
     def describe(series: int, row: int) -> str:
         return f"has overflowed or wrapped{{extent}}: no counter can read {grid.value[series, row]:.4g} in that time"
 
-    return Probe("overflow", grid, measure, describe, ERROR)
+    return Probe("overflow", grid, _all_series(grid), measure, describe, ERROR)
 
 
 def _brief(grid: Grid) -> Probe:
-    each_ran_s = grid.running_s / grid.instances[:, grid.row_place]
-    shortfall = np.fmax(
-        grid.per_run("min_running_share")[grid.row_run] / np.maximum(grid.share, 1e-9),
-        grid.per_run("min_running_time")[grid.row_run] / np.maximum(each_ran_s, 1e-12),
-    )
+    least_share, least_s = (grid.per_run(name)[grid.row_run] for name in ("min_running_share", "min_running_time"))
+
+    def shortfall(series: list[int]) -> Floats:
+        multiplexed = (grid.percent[series] < 100) & ~np.isnan(grid.value[series])
+        if not multiplexed.any():
+            return _flag(multiplexed)
+        each_ran_s = grid.running_s[series] / grid.by_row(grid.instances[series])
+        lacking = np.fmax(least_share / np.maximum(grid.share[series], 1e-9), least_s / np.maximum(each_ran_s, 1e-12))
+        return np.where(multiplexed, lacking, 0)
 
     def describe(series: int, row: int) -> str:
-        time = f" ({amount(each_ran_s[series, row] * 1e3, 'ms')})" if np.isfinite(each_ran_s[series, row]) else ""
+        each_ran_s = grid.running_s[series, row] / grid.instances[series, grid.row_place[row]]
+        time = f" ({amount(each_ran_s * 1e3, 'ms')})" if np.isfinite(each_ran_s) else ""
         share = f"{grid.percent[series, row]:g}%" if grid.percent[series, row] else "under 1%"
         return f"had too little running time to trust{{extent}}: multiplexing left it {share} of the time{time}"
 
-    multiplexed = (grid.percent < 100) & ~np.isnan(grid.value)
-    return Probe("brief_running_time", grid, np.where(multiplexed, shortfall, 0), describe)
+    return Probe("brief_running_time", grid, _all_series(grid), shortfall, describe)
 
 
 def _dead(derived: Derived) -> Probe:
     grid = derived.grid
-    silent = grid.value == 0
-    if grid.layout.scope_kind not in ("all", "socket"):  # one CPU or thread may well be idle
-        starts = np.searchsorted(grid.row_sample, np.unique(grid.row_sample))
-        busy = np.logical_or.reduceat(grid.value > 0, starts, axis=1)
-        silent &= ~np.repeat(busy, np.diff(starts, append=len(grid.row_sample)), axis=1)
     moves = np.array([run.facts.moves_between_core_types for run in grid.runs])[grid.row_run]
-    silent &= ~(np.array([one.name.on_core_type for one in grid.layout.series])[:, None] & moves)
-    dead = silent & _series_of(derived, lambda event: event.never_zero)
-    return Probe("dead_counter", grid, _flag(dead), lambda *_: "reads zero{extent}, which it never should: it is dead")
+
+    def measure(series: list[int]) -> Floats:
+        value = grid.value[series]
+        silent = value == 0
+        if silent.any() and grid.layout.scope_kind not in ("all", "socket"):  # one CPU or thread may well be idle
+            starts = np.searchsorted(grid.row_sample, np.unique(grid.row_sample))
+            busy = np.logical_or.reduceat(value > 0, starts, axis=1)
+            silent &= ~np.repeat(busy, np.diff(starts, append=len(grid.row_sample)), axis=1)
+        return _flag(silent & ~(np.array([grid.layout.series[at].name.on_core_type for at in series])[:, None] & moves))
+
+    watched = _series_of(derived, lambda event: event.never_zero)
+    return Probe(
+        "dead_counter", grid, watched, measure, lambda *_: "reads zero{extent}, which it never should: it is dead"
+    )
 
 
 def _stuck(derived: Derived) -> Probe:
     grid = derived.grid
     order = np.argsort(grid.row_place, kind="stable")
-    value = grid.value[:, order]
-    repeats = (
-        (value[:, 1:] == value[:, :-1]) & (value[:, 1:] >= STUCK_MIN_COUNT) & (np.diff(grid.row_place[order]) == 0)
-    )
-    measure = np.zeros(value.shape, np.float32)
+    same_place = np.diff(grid.row_place[order]) == 0
     should_vary = _series_of(derived, lambda event: not event.steady)
-    for series in positions(any_of(repeats & should_vary, axis=1)):
-        streak = np.cumsum(np.r_[False, ~repeats[series]])
-        measure[series, order] = np.bincount(streak)[streak] / (STUCK_SAMPLES - 0.5)
-        if grid.kernels:  # one kernel may well repeat itself
-            kernels = np.unique(np.stack([streak, grid.kernels.of_sample[grid.row_sample[order]]]), axis=1)[0]
-            measure[series, order] = np.bincount(kernels)[streak] / (STUCK_KERNELS - 0.5)
-    if grid.kernels and (frozen := any_of(measure > 1)).any():
-        # Where a count of time has frozen, a count of work that stands still with it is no coincidence.
+
+    def streaks(series: list[int]) -> Floats:
+        value = grid.value[series].take(order, axis=1)
+        repeats = (value[:, 1:] == value[:, :-1]) & (value[:, 1:] >= STUCK_MIN_COUNT) & same_place
+        measure = np.zeros(value.shape, np.float32)
+        for at in positions(any_of(repeats, axis=1) & np.isin(series, should_vary)):
+            streak = np.cumsum(np.r_[False, ~repeats[at]])
+            measure[at, order] = np.bincount(streak)[streak] / (STUCK_SAMPLES - 0.5)
+            if grid.kernels:  # one kernel may well repeat itself
+                kernels = np.unique(np.stack([streak, grid.kernels.of_sample[grid.row_sample[order]]]), axis=1)[0]
+                measure[at, order] = np.bincount(kernels)[streak] / (STUCK_KERNELS - 0.5)
+        return measure
+
+    # Where a GPU's count of time has frozen, a count of work that stands still with it is no coincidence.
+    frozen = any_of(streaks(should_vary) > 1) if grid.kernels else np.zeros(len(order), bool)
+
+    def measure(series: list[int]) -> Floats:
+        found = streaks(series)
         for run in np.unique(grid.row_run[frozen]):
             rows = chosen(frozen, grid.row_run, run)
-            still = (grid.value[:, rows] == grid.value[:, rows[:1]]).all(axis=1) & (grid.value[:, rows[0]] > 0)
-            measure[np.ix_(still, rows)] = 2
+            value = grid.value[series][:, rows]
+            found[np.ix_((value == value[:, :1]).all(axis=1) & (value[:, 0] > 0), rows)] = 2
+        return found
 
     def describe(series: int, row: int) -> str:
         return f"is stuck at {amount(grid.value[series, row])}{{extent}}, though it should vary: the counter is frozen"
 
-    return Probe("stuck_counter", grid, measure, describe)
+    return Probe("stuck_counter", grid, _all_series(grid) if frozen.any() else should_vary, measure, describe)
 
 
 def _uncounted(grid: Grid) -> Iterator[Probe]:
-    is_counter = np.array([not one.name.name.endswith("_time") for one in grid.layout.series])[:, None]
-    blank = grid.printed & np.isnan(grid.value) & is_counter
-    others_ran = any_of(~np.isnan(grid.value) & is_counter) & (grid.layout.scope_kind == "all")
-    asleep = grid.idle & ~others_ran & (grid.layout.scope_kind in ("all", "thread", "cgroup"))
+    counters = [at for at, one in enumerate(grid.layout.series) if not one.name.name.endswith("_time")]
+    may_sleep = np.full(len(grid.row_run), grid.layout.scope_kind in ("all", "thread", "cgroup"))
+    with_gaps = []
+    for at in counters:
+        lacking = np.isnan(grid.value[at])
+        may_sleep &= lacking | (grid.layout.scope_kind != "all")  # a process did not sleep if any counter ran
+        with_gaps += [at] if lacking.any() else []
+
+    def blanks(asleep: bool) -> Callable[[list[int]], Floats]:
+        return lambda at: _flag(grid.printed[at] & np.isnan(grid.value[at]) & ((grid.idle[at] & may_sleep) == asleep))
 
     def describe(series: int, row: int) -> str:
         if grid.percent[series, row] < 100:
             return "was not counted{extent}: it got no turn on the counters"
         return "was not counted{extent}" if grid.idle[series, row] else "is not supported, or was not counted{extent}"
 
-    yield Probe("not_counted", grid, _flag(blank & ~asleep), describe)
+    yield Probe("not_counted", grid, with_gaps, blanks(asleep=False), describe)
     if grid.layout.scope_kind == "all":
         message = "was not counted{extent}, as its target never ran; rates cover only the samples in which it did"
-        yield Probe("idle_target", grid, _flag(blank & asleep), lambda *_: message, affects="rates")
+        yield Probe("idle_target", grid, with_gaps, blanks(asleep=True), lambda *_: message, affects="rates")
 
 
 def _timestamps(grid: Grid) -> Probe:
     """duration_time must agree with the sample's length, and one counter cannot run for longer than that."""
     names = [one.name for one in grid.layout.series]
-    is_clock = np.array([name.name == "duration_time" for name in names])[:, None]
-    one_box = np.array([name.is_one_box for name in names])[:, None]
-    own_s = np.where(is_clock, grid.value / 1e9, np.where(one_box, grid.running_s, np.nan))
-    longer = own_s / (CLOCK_TOLERANCE * grid.row_duration + _skew(grid))
-    shorter = np.where(is_clock & (own_s > 0), grid.row_duration / (CLOCK_TOLERANCE * own_s + _skew(grid)), np.nan)
+    is_clock = np.array([name.name == "duration_time" for name in names])
+
+    def measure(series: list[int]) -> Floats:
+        own_s = np.where(is_clock[series, None], grid.value[series] / 1e9, grid.running_s[series])
+        longer = own_s / (CLOCK_TOLERANCE * grid.row_duration + _skew(grid))
+        shorter = grid.row_duration / (CLOCK_TOLERANCE * np.where(own_s > 0, own_s, np.nan) + _skew(grid))
+        return np.fmax(longer, np.where(is_clock[series, None], shorter, np.nan))
 
     def describe(series: int, row: int) -> str:
-        own, elapsed = amount(own_s[series, row], "s"), amount(grid.row_duration[row], "s")
+        own_s = grid.value[series, row] / 1e9 if is_clock[series] else grid.running_s[series, row]
+        own, elapsed = amount(own_s, "s"), amount(grid.row_duration[row], "s")
         return f"contradicts the timestamps{{extent}}: it ran for {own} in a sample of {elapsed}"
 
-    return Probe("timestamps", grid, np.fmax(longer, shorter), describe, affects="rates", spreads=True)
+    timed = [at for at, name in enumerate(names) if is_clock[at] or name.is_one_box]
+    return Probe("timestamps", grid, timed, measure, describe, affects="rates", spreads=True)

@@ -33,7 +33,7 @@ class Coverage:
         self._has_nearly_all = len(self._own) >= 5 and present >= NEARLY_ALL * len(self._own)
         self._expected = [metric for metric in derived.platform.metrics.values() if self._is_expected(metric)]
         lacking = np.array([len(derived.bindings[metric.name].missing) for metric in self._expected], float)
-        self.comparison = Comparison("counters", "missing_event", "ceiling", lacking, np.array(0.0))
+        self.comparison = Comparison("missing_event", "ceiling", lacking, np.array(0.0))
 
     def missing(self) -> list[Metric]:
         """The metrics that these runs were evidently meant to give, and cannot."""

@@ -1,9 +1,9 @@
-"""The only module that imports Great Expectations. Every check on data ends here, as a comparison of two columns."""
+"""The only module that imports Great Expectations. Every check on data ends here, as a value against its bound."""
 
 import logging
 import os
 import shutil
-from collections import defaultdict
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,15 +14,17 @@ from typing import Any
 import numpy as np
 
 from counterhouse.catalog.model import Side
-from counterhouse.transforms.arrays import Floats, Mask
+from counterhouse.transforms.arrays import Floats, Ints, Mask
+
+STRETCH = 256
+_one_at_a_time = threading.Lock()  # GX keeps its context in a global
 
 
 @dataclass(eq=False)
 class Comparison:
     """`observed` is expected on one side of `allowed`. Where either is NaN there is nothing to judge."""
 
-    suite: str
-    name: str  # comparisons that share a suite and a name become one expectation
+    name: str
     side: Side
     observed: Floats
     allowed: Floats
@@ -33,33 +35,38 @@ class Comparison:
         self.failed = np.zeros(self.observed.shape, bool)
 
     @property
-    def judgeable(self) -> int:
-        return int((~np.isnan(self.observed) & ~np.isnan(self.allowed)).sum())
+    def margin(self) -> Floats:
+        """Negative on the wrong side."""
+        return (self.observed - self.allowed if self.side == "floor" else self.allowed - self.observed).ravel()
 
 
 Suite = dict[str, list[Comparison]]  # by the name of their expectation
 
 
 def judge(comparisons: Iterable[Comparison]) -> None:
-    """Fills in `failed`. A suite is validated once, however many runs it covers."""
-    suites: dict[str, Suite] = defaultdict(lambda: defaultdict(list))
-    for comparison in comparisons:
-        if comparison.judgeable:
-            suites[comparison.suite][comparison.name].append(comparison)
-    for name, expectations in suites.items():
-        _validate(name, expectations)
+    """Fills in `failed`. An expectation costs as much as 100,000 values, so all margins are stacked under one."""
+    parts = list(comparisons)
+    margins = np.concatenate([np.zeros(0), *(part.margin for part in parts)])
+    suspects = np.flatnonzero(_in_failing_stretch(margins) if len(margins) > STRETCH**2 else ~np.isnan(margins))
+    failed = np.zeros(len(margins), bool)
+    failed[suspects[_negative(margins[suspects])]] = True
+    start = 0
+    for part in parts:
+        part.failed = failed[start : start + part.observed.size].reshape(part.observed.shape)
+        start += part.observed.size
 
 
 def publish(suites: dict[str, Suite], folder: Path) -> None:
     """Validates suites and writes their Data Docs. They are built elsewhere first, as GX empties its folder."""
     gx = load()
-    with TemporaryDirectory(prefix="counterhouse-") as scratch:
+    with _one_at_a_time, TemporaryDirectory(prefix="counterhouse-") as scratch:
         context = gx.get_context(mode="file", project_root_dir=scratch)
         context.variables.progress_bars = {"globally": False}
         asset = context.data_sources.add_pandas("counterhouse").add_dataframe_asset("run")
         whole = asset.add_batch_definition_whole_dataframe("samples")
         for name, expectations in suites.items():
-            suite = context.suites.add(_suite(name, expectations))
+            listed = [_expectation(column, parts[0].side) for column, parts in expectations.items()]
+            suite = context.suites.add(gx.ExpectationSuite(name=name, expectations=listed))
             validation = context.validation_definitions.add(gx.ValidationDefinition(name=name, data=whole, suite=suite))
             validation.run(batch_parameters={"dataframe": _frame(expectations)})
         context.build_data_docs()
@@ -77,22 +84,42 @@ def load() -> Any:
     return great_expectations
 
 
-def _validate(suite_name: str, expectations: Suite) -> None:
+def load_meanwhile() -> None:
+    threading.Thread(target=load, name="importing GX").start()
+
+
+def _in_failing_stretch(margins: Floats) -> Mask:
+    """If a stretch's lowest margin passes, all of them do."""
+    lowest = np.fmin.reduceat(margins, np.arange(0, len(margins), STRETCH))
+    failing = np.zeros(len(lowest), bool)
+    failing[_negative(lowest)] = True
+    return np.repeat(failing, STRETCH)[: len(margins)]
+
+
+def _negative(margins: Floats) -> Ints:
+    """The positions that GX fails."""
+    judgeable = int((~np.isnan(margins)).sum())
+    if not judgeable:
+        return np.zeros(0, int)
     gx = load()
-    frame = _frame(expectations)
-    context = gx.get_context(mode="ephemeral")  # one each time: a shared datasource miscounts across threads
-    context.variables.progress_bars = {"globally": False}
-    batch = context.data_sources.pandas_default.read_dataframe(frame)
-    suite = _suite(suite_name, expectations)
-    results = batch.validate(suite, result_format={"result_format": "COMPLETE", "partial_unexpected_count": 0}).results
-    outcomes = {result.expectation_config.meta["name"]: result for result in results}
-    for name, parts in expectations.items():
-        failed = np.zeros(len(frame), bool)
-        failed[_failing_rows(name, outcomes[name], sum(part.judgeable for part in parts))] = True
-        start = 0
-        for part in parts:
-            part.failed = failed[start : start + part.observed.size].reshape(part.observed.shape)
-            start += part.observed.size
+    import pandas as pd
+
+    with _one_at_a_time:
+        context = gx.get_context(mode="ephemeral")  # one each time: a shared datasource miscounts across threads
+        context.variables.progress_bars = {"globally": False}
+        batch = context.data_sources.pandas_default.read_dataframe(pd.DataFrame({"margin": margins}, copy=False))
+        expectation = gx.expectations.ExpectColumnValuesToBeBetween(column="margin", min_value=0)
+        outcome = batch.validate(
+            expectation, result_format={"result_format": "COMPLETE", "partial_unexpected_count": 0}
+        )
+    # GX passes what it never looked at, and reports its own crash as a failure. Neither may become a verdict.
+    result = outcome.result
+    if "element_count" not in result:
+        raise RuntimeError(f"Great Expectations could not judge: {outcome.exception_info}")
+    rows = result["unexpected_index_list"]
+    if result["element_count"] - result["missing_count"] != judgeable or len(rows) != result["unexpected_count"]:
+        raise RuntimeError(f"Great Expectations did not judge all {judgeable} values")
+    return np.array(rows, int)
 
 
 def _frame(expectations: Suite) -> Any:
@@ -111,24 +138,8 @@ def _frame(expectations: Suite) -> Any:
     return pd.DataFrame(columns, copy=False)
 
 
-def _suite(name: str, expectations: Suite) -> Any:
-    listed = [_expectation(column, parts[0].side) for column, parts in expectations.items()]
-    return load().ExpectationSuite(name=name, expectations=listed)
-
-
 def _expectation(name: str, side: Side) -> Any:
     higher, lower = (name, f"{name} allowed") if side == "floor" else (f"{name} allowed", name)
     return load().expectations.ExpectColumnPairValuesAToBeGreaterThanB(
-        column_A=higher, column_B=lower, or_equal=True, ignore_row_if="either_value_is_missing", meta={"name": name}
+        column_A=higher, column_B=lower, or_equal=True, ignore_row_if="either_value_is_missing"
     )
-
-
-def _failing_rows(name: str, outcome: Any, judgeable: int) -> list[int]:
-    """GX passes what it never looked at, and reports its own crash as a failure. Neither may become a verdict."""
-    result = outcome.result
-    if "element_count" not in result:
-        raise RuntimeError(f"Great Expectations could not judge {name}: {outcome.exception_info}")
-    rows = result["unexpected_index_list"]
-    if result["element_count"] - result["missing_count"] != judgeable or len(rows) != result["unexpected_count"]:
-        raise RuntimeError(f"Great Expectations did not judge all {judgeable} values of {name}")
-    return rows

@@ -56,12 +56,11 @@ class LimitTest:
     index: int
 
     def __post_init__(self) -> None:
-        computation, limit = self.result.computation, self.limit
-        # One expectation for each kind of limit, with the metrics stacked in its column: GX costs 25 ms for each.
-        name = limit.rule if isinstance(computation, Metric) else f"{limit.side} of a check"
+        limit = self.limit
+        name = f"{self.result.computation.name} against its {'peak' if limit.rule == 'peak' else limit.side}"
         distinct = {id(level): (level, owners) for level, owners in zip(self.levels, owners_of(self.grid), strict=True)}
         self._by_level = {
-            key: Comparison("limits", name, limit.side, level.observed[self.index], self._allowed(level, run))
+            key: Comparison(name, limit.side, level.observed[self.index], self._allowed(level, run))
             for key, (level, run) in distinct.items()
         }
 

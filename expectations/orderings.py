@@ -35,7 +35,7 @@ class OrderingTest:
         self.pairs = [pair for run in range(len(grid.runs)) for pair in self._pairs(self._measured(run))]
         lower, higher = (np.array([pair[side].value for pair in self.pairs], float) for side in (0, 1))
         least = np.nextafter(lower, np.inf) if ordering.strict else lower
-        self.comparison = Comparison("limits", "ordering", "floor", higher, least)
+        self.comparison = Comparison("ordering", "floor", higher, least)
 
     @property
     def applied(self) -> Mask:

@@ -1,6 +1,6 @@
 """Judges derived metrics, and lays the outcome out as the warehouse stores it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,9 +13,9 @@ from counterhouse.expectations.findings import VERDICTS, Finding, finite
 from counterhouse.expectations.kernels import kernel_rows
 from counterhouse.expectations.verdicts import Trial, Verdict
 from counterhouse.transforms.arrays import coded, nullable, ratio, repeated, sum_by
-from counterhouse.transforms.derive.batch import Derived
+from counterhouse.transforms.derive.batch import Derived, by_layout, derive_grid, turns
 from counterhouse.transforms.derive.binding import MODE_NOTES
-from counterhouse.transforms.intake.run import Run
+from counterhouse.transforms.derive.grid import Grid
 from counterhouse.warehouse.engine import transform
 from counterhouse.warehouse.schemas import TABLES, Row, table_of
 
@@ -31,7 +31,27 @@ class Results:
 
 
 def judge(batch: Sequence[Derived], problems: Sequence[Problem], part: str = "") -> Results:
-    trials = [Trial(derived, problems) for derived in batch]
+    return _results([Trial(derived, problems) for derived in batch], part)
+
+
+def derive_and_judge(
+    grids: Iterable[Grid], only: Collection[str], problems: Sequence[Problem], part: str = ""
+) -> Iterator[Results]:
+    """All at once, except that a very long run is taken a few metrics at a time."""
+    together = []
+    for grid in by_layout(grids):
+        shares = turns(grid, grid.runs[0].platform.metrics.keys() & only)
+        if len(shares) == 1:
+            together.append(derive_grid(grid, only))
+            continue
+        first = Trial(derive_grid(grid, ()), problems)
+        yield _results([first], part)
+        for share in shares:
+            yield _results([Trial(derive_grid(grid, share), problems, first)], part)
+    yield judge(together, problems, part)
+
+
+def _results(trials: Sequence[Trial], part: str) -> Results:
     gx.judge(comparison for trial in trials for comparison in trial.comparisons)
     metrics, kernels = [TABLES["metrics"].empty_table()], [TABLES["kernel_metrics"].empty_table()]
     summaries: list[Row] = []
@@ -44,16 +64,17 @@ def judge(batch: Sequence[Derived], problems: Sequence[Problem], part: str = "")
             kernel_rows(derived, name, verdict, part) for name, verdict in verdicts.items() if derived.grid.kernels
         ]
         summaries += [row | {"part": part} for row in summarise(derived, verdicts)]
-        findings += [*trial.run_findings(), *(finding for verdict in verdicts.values() for finding in verdict.findings)]
-        for metric in trial.coverage.missing():
+        findings += trial.run_findings() if trial.is_first else ()
+        findings += [finding for verdict in verdicts.values() for finding in verdict.findings]
+        for metric in trial.coverage.missing() if trial.is_first else ():
             note = f"has no value: {trial.coverage.why_missing(metric)}"
             for run in derived.grid.runs:
                 findings.append(Finding(run.run_id, "missing_event", "warning", f"{metric.name} {note}", metric.name))
                 blank = {"samples": 0, "bad_samples": 0, "checks": 0, "verdict": "warning", "note": note, "part": ""}
                 summaries.append(_identity(run.run_id, metric) | blank)
     return Results(
-        pa.concat_tables(metrics).unify_dictionaries(),
-        pa.concat_tables(kernels).unify_dictionaries(),
+        pa.concat_tables(metrics),
+        pa.concat_tables(kernels),
         table_of("run_metrics", summaries),
         table_of("findings", [vars(finding) for finding in findings]),
     )
@@ -73,13 +94,14 @@ def summarise(derived: Derived, verdicts: dict[str, Verdict] | None = None) -> I
         covered = ratio(
             *(sum_by(grid.sample_run, time * rows, len(grid.runs)) for rows in (result.samples.valid, True))
         )
+        follows_clock = metric.peak is not None and MAX_CLOCK in refs(metric.peak)
         mode = MODE_NOTES.get(result.binding.mode, "")
         for at, run in enumerate(grid.runs):
             row = _identity(run.run_id, metric) | statistics.get((at, index), {"samples": 0})
             row |= {"value": finite(value[at]), "peak": finite(peak[at]), "note": mode or None}
             row["running_pct"] = finite(result.runs.operands.percent[at])
             row["time_covered"] = finite(covered[at])
-            row["peak_clock_ghz"] = _peak_clock(run, metric)
+            row["peak_clock_ghz"] = clock / 1e9 if follows_clock and (clock := run.spec(MAX_CLOCK.name)) else None
             if verdict:
                 row |= {
                     "bad_samples": int(bad[at]),
@@ -93,11 +115,6 @@ def summarise(derived: Derived, verdicts: dict[str, Verdict] | None = None) -> I
 
 def _identity(run_id: str, metric: Metric) -> Row:
     return {"run_id": run_id, "metric": metric.name, "unit": metric.unit, "formula_version": metric.version}
-
-
-def _peak_clock(run: Run, metric: Metric) -> float | None:
-    follows_clock = metric.peak is not None and MAX_CLOCK in refs(metric.peak)
-    return clock / 1e9 if follows_clock and (clock := run.spec(MAX_CLOCK.name)) else None
 
 
 def _statistics(derived: Derived, names: list[str]) -> dict[tuple[int, int], Row]:

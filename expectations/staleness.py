@@ -1,18 +1,20 @@
 """Which stored results no longer follow from the catalog and their run's settings."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from counterhouse.catalog.model import Catalog, Platform, Problem
 from counterhouse.common.text import digest
 from counterhouse.expectations.counter_health import THRESHOLD_SPECS
+from counterhouse.expectations.lint import lint
 from counterhouse.transforms.derive.batch import with_context
 from counterhouse.transforms.intake.run import Run
+from counterhouse.warehouse.manifest import Manifest
 from counterhouse.warehouse.schemas import Row
 from counterhouse.warehouse.snapshot import Snapshot
 
-# Raise this when deriving or judging changes what it gives: every stored result is then computed again.
+# Raise this when linting, deriving or judging changes what it gives: every stored result is then computed again.
 ENGINE_VERSION = 1
 
 
@@ -22,31 +24,30 @@ class Versions:
 
     catalog: Catalog
     problems: Sequence[Problem]
+    _by_metric: dict[str, dict[str, str]] = field(default_factory=dict)
+    _by_platform: dict[str, str] = field(default_factory=dict)
 
-    @cached_property
-    def by_metric(self) -> dict[str, dict[str, str]]:
-        return {name: self._of(platform) for name, platform in self.catalog.platforms.items()}
+    @classmethod
+    def linted(cls, catalog: Catalog, manifest: Manifest | None) -> "Versions":
+        """A catalog that had no problem at the last commit, and has not changed, is not linted again."""
+        clean = cls(catalog, [])
+        return clean if manifest and manifest.catalog_version == clean.whole else cls(catalog, lint(catalog))
 
-    @cached_property
-    def by_platform(self) -> dict[str, str]:
-        return {
-            name: digest(self.by_metric[name], [check.version for check in platform.checks.values()], _watch(platform))
-            for name, platform in self.catalog.platforms.items()
-        }
+    def by_metric(self, name: str) -> dict[str, str]:
+        if name not in self._by_metric:
+            self._by_metric[name] = self._of(self.catalog.platforms[name])
+        return self._by_metric[name]
+
+    def of_platform(self, name: str) -> str:
+        if name not in self._by_platform:
+            platform = self.catalog.platforms[name]
+            checks = [check.version for check in platform.checks.values()]
+            self._by_platform[name] = digest(self.by_metric(name), checks, _watch(platform))
+        return self._by_platform[name]
 
     @cached_property
     def whole(self) -> str:
-        matching = [
-            (
-                platform.lineage,
-                [one.model_dump() for one in platform.match],
-                list(platform.specs),
-                repr(platform.topology),
-                [e.written for e in platform.events.values()],
-            )
-            for platform in self.catalog.platforms.values()
-        ]
-        return digest(self.by_platform, matching)
+        return digest(ENGINE_VERSION, self.catalog.digest, list(map(str, self.problems)))
 
     def _of(self, platform: Platform) -> dict[str, str]:
         faults = [
@@ -116,12 +117,12 @@ def plan(snapshot: Snapshot | None, versions: Versions, changed: Sequence[Run], 
 
     result = Plan([], [], dropped)
     for run_id, run in sorted(runs.items(), key=lambda item: (item[1].part, item[1].source, item[0])):
-        before, row = stored.get(run_id), run.row(versions.by_platform[run.platform.name])
+        before, row = stored.get(run_id), run.row(versions.of_platform(run.platform.name))
         if before != row:
             result.rows.append(row)
         if before is None or before["inputs_version"] != row["inputs_version"]:
             result.stale.append(Stale(run, frozenset(), before is None, True))
         elif before["platform_version"] != row["platform_version"]:
-            old, new = known_versions.get(before["platform_version"], {}), versions.by_metric[run.platform.name]
+            old, new = known_versions.get(before["platform_version"], {}), versions.by_metric(run.platform.name)
             result.stale.append(Stale(run, frozenset(name for name in new if old.get(name) == new[name]), False, False))
     return result

@@ -53,15 +53,17 @@ class Verdict:
 class Trial:
     """Create it, have GX judge its `comparisons`, and then ask for its verdicts."""
 
-    def __init__(self, derived: Derived, problems: Sequence[Problem]) -> None:
+    def __init__(self, derived: Derived, problems: Sequence[Problem], earlier: "Trial | None" = None) -> None:
+        """An earlier trial of the same grid has already judged and reported all that is not about a metric."""
         self.derived = derived
+        self.is_first = earlier is None
         self.grid = grid = derived.grid
         self.faults: dict[str, list[Problem]] = defaultdict(list)
         for problem in problems:
             if problem.platform == derived.platform.name and problem.severity == "error":
                 self.faults[problem.metric].append(problem)
-        self.probes = probes(derived)
-        self.coverage = Coverage(derived)
+        self.probes: list[Probe] = earlier.probes if earlier else probes(derived)
+        self.coverage: Coverage = earlier.coverage if earlier else Coverage(derived)
 
         def tests(result: Result) -> list[LimitTest]:
             return [LimitTest(grid, result, index) for index in range(len(result.computation.limits))]
@@ -78,12 +80,8 @@ class Trial:
     def comparisons(self) -> list[Comparison]:
         tests = [*(test for own in self.own_tests.values() for test in own), *self.check_tests]
         limits = [comparison for test in tests for comparison in test.comparisons]
-        return [
-            *limits,
-            *(one.comparison for one in self.probes),
-            *(one.comparison for one in self.orderings),
-            self.coverage.comparison,
-        ]
+        about_counters = [*(one.comparison for one in self.probes), self.coverage.comparison] if self.is_first else []
+        return [*limits, *(one.comparison for one in self.orderings), *about_counters]
 
     def verdicts(self) -> dict[str, Verdict]:
         verdicts: dict[str, Verdict] = {}
@@ -248,7 +246,9 @@ class Trial:
                 warn(run, "no_peak", f"has no percent of peak: {why_no_peak(result, run)}")
         counted = [ref.name for ref in refs(metric.formula, metric.peak) if ref.kind == "instances"]
         series = sorted(result.binding.series(counted))
-        guessed = any_of(~grid.instances_known[series][:, grid.row_place] & ~np.isnan(grid.value[series]))
+        if grid.instances_known[series].all():
+            return
+        guessed = any_of(~grid.by_row(grid.instances_known[series]) & ~np.isnan(grid.value[series]))
         verdict.mark_rows(guessed, WARNING)
         for run in positions(any_by(grid.row_run, guessed, len(grid.runs)) & has_samples):
             warn(run, "unknown_instances", "assumes one counter, as the dump does not show how many perf merged")

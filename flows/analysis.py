@@ -13,7 +13,7 @@ from counterhouse.expectations.lint import lint
 from counterhouse.flows.job import Job
 from counterhouse.transforms.arrays import nullable
 from counterhouse.transforms.derive.batch import Derived, derive
-from counterhouse.transforms.derive.grid import pivot
+from counterhouse.transforms.derive.pivot import pivot
 from counterhouse.transforms.intake.opening import content_of, dump_of
 from counterhouse.transforms.intake.run import Run
 from counterhouse.transforms.readers.base import UnreadableError
@@ -44,7 +44,7 @@ class Analysis:
 
 
 def analyze(job: Job, catalog: Catalog, kernel: str | None = None) -> Analysis:
-    analysis, grids = Analysis(lint(catalog)), []
+    analysis, grids = Analysis([]), []
     kernels: set[str] = set()
     for candidate in job.discovery(catalog).find(job.paths):
         try:
@@ -65,12 +65,13 @@ def analyze(job: Job, catalog: Catalog, kernel: str | None = None) -> Analysis:
                 analysis.runs.append(run)
             elif len(samples := _of_kernel(recording.samples, kernel)):
                 analysis.runs.append(run)
-                grids.append(pivot(run, samples, recording.readings))
+                grids.append(pivot(run, samples, recording.pieces))
     if kernel is not None and not (analysis.runs or analysis.refusals):
         listed = "".join(f"\n  {name[:150]}" for name in sorted(kernels)[:20])
         raise UserError(f"no kernel's name holds '{kernel}'. The dump has{':' + listed if listed else ' no kernels'}")
     if not (analysis.runs or analysis.refusals):
         raise UserError("holds no dump", Location(", ".join(job.paths)))
+    analysis.problems = lint(catalog, frozenset(run.platform.name for run in analysis.runs))
     analysis.derived = derive(grids)
     return analysis
 

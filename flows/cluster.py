@@ -1,9 +1,8 @@
 """Spreads batches over a Dask cluster. Workers only write new files; the one writer commits them."""
 
-import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -17,7 +16,6 @@ Outcome = TypeVar("Outcome")
 
 WORKER_WAIT_S = 120
 _POLL_S = 0.05
-_one_at_a_time = threading.Lock()  # GX keeps its context in a global
 
 
 class Cluster:
@@ -32,7 +30,7 @@ class Cluster:
         """The size of batch that gives every worker a few."""
         return -(-items // (2 * max(self.workers, 1))) or 1
 
-    def map(self, work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+    def map(self, work: Callable[[Item], Outcome], items: Iterable[Item]) -> Generator[Outcome, None, None]:
         """In order, with only a few under way, so that results do not pile up."""
         under_way: deque[Any] = deque()
         for item in items:
@@ -76,8 +74,7 @@ class _Task:
         self.__name__ = "counterhouse"
 
     def __call__(self) -> Any:
-        with _one_at_a_time:
-            return self.work(self.item)
+        return self.work(self.item)
 
 
 def _worker_state(warehouse: Path) -> tuple[str, bool]:

@@ -11,14 +11,14 @@ from counterhouse.common.text import plural
 from counterhouse.flows.explain import find_run
 from counterhouse.warehouse import reading
 from counterhouse.warehouse.schemas import Row
-from counterhouse.warehouse.snapshot import Snapshot
+from counterhouse.warehouse.snapshot import Snapshot, open_snapshot
 
 _KEYS = ("host", "platform", "benchmark", "cpu_model", "gpu_model")
 _TERM = r"[\w.-]+="
 
 
 def compare(warehouse: Path, a: str, b: str) -> list[Row]:
-    snapshot = reading.open_snapshot(warehouse)
+    snapshot = open_snapshot(warehouse)
     first, second = _chosen(snapshot, a), _chosen(snapshot, b)
     if shared := set(first) & set(second):
         raise UserError(f"'{a}' and '{b}' have {plural(len(shared), 'run')} in common; narrow one of them")

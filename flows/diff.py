@@ -9,8 +9,8 @@ from counterhouse.expectations.staleness import Versions, plan
 from counterhouse.flows.job import Job, Progress
 from counterhouse.flows.refresh import compute, kept_results, stale_batches
 from counterhouse.warehouse.engine import transform
-from counterhouse.warehouse.reading import open_snapshot
 from counterhouse.warehouse.schemas import TABLES, Row
+from counterhouse.warehouse.snapshot import open_snapshot
 
 
 def diff(job: Job, progress: Progress) -> list[Row]:
@@ -23,10 +23,12 @@ def diff(job: Job, progress: Progress) -> list[Row]:
     done = 0
     for batch in stale_batches(stale):
         progress("Recomputing", done, len(stale))
-        results, kept = compute(snapshot, batch, problems), kept_results(snapshot, batch)
+        kept = kept_results(snapshot, batch)
+        for results in compute(snapshot, batch, problems):
+            for table, pieces in after.items():
+                pieces.append(getattr(results, table))
         for table, pieces in after.items():
-            unchanged = transform("kept_rows", stored_rows=before[table], kept=kept)
-            pieces += [getattr(results, table), unchanged.cast(TABLES[table])]
+            pieces.append(transform("kept_rows", stored_rows=before[table], kept=kept).cast(TABLES[table]))
         done += len(batch)
     runs = pa.table(
         {"run_id": [item.run.run_id for item in stale], "platform": [item.run.platform.name for item in stale]},

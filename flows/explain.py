@@ -11,9 +11,8 @@ from counterhouse.transforms.derive.stored import load_grids
 from counterhouse.transforms.intake.remote import is_url
 from counterhouse.transforms.intake.run import Run
 from counterhouse.transforms.intake.walking import absolute
-from counterhouse.warehouse.reading import open_snapshot
 from counterhouse.warehouse.schemas import Row
-from counterhouse.warehouse.snapshot import Snapshot
+from counterhouse.warehouse.snapshot import Snapshot, open_snapshot
 
 
 def explain(job: Job, run_name: str, metric_name: str) -> list[Row]:

@@ -1,6 +1,6 @@
 """What a command was asked to do, as plain data that Prefect can record."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -13,7 +13,6 @@ from counterhouse.flows.settings import Settings
 from counterhouse.transforms.intake.discovery import Discovery
 from counterhouse.warehouse.manifest import Manifest
 
-Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
@@ -61,17 +60,3 @@ Progress = Callable[[str, int, int | None], None]  # what is under way, how much
 
 def silently(activity: str, done: int, total: int | None) -> None:
     """Reports no progress."""
-
-
-def batches(items: Iterable[Item], size_of: Callable[[Item], int], budget: int, most: int) -> Iterator[list[Item]]:
-    """Consecutive items, up to a total size and a count, so that memory is bounded."""
-    batch: list[Item] = []
-    used = 0
-    for item in items:
-        if batch and (used + size_of(item) > budget or len(batch) >= most):
-            yield batch
-            batch, used = [], 0
-        batch.append(item)
-        used += size_of(item)
-    if batch:
-        yield batch

@@ -1,6 +1,7 @@
 """The main job: lint, ingest what is new, derive and check what is stale, diagnose, commit, and notify."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -8,6 +9,8 @@ from itertools import repeat
 
 from counterhouse.catalog.model import Catalog, Problem
 from counterhouse.common.errors import UserError
+from counterhouse.common.threads import ahead, batches
+from counterhouse.expectations import gx
 from counterhouse.expectations.alerts.delivery import deliver, open_channels
 from counterhouse.expectations.alerts.diagnosis import diagnose
 from counterhouse.expectations.alerts.evidence import gather
@@ -15,16 +18,15 @@ from counterhouse.expectations.alerts.lifecycle import update_alerts
 from counterhouse.expectations.alerts.silence import silent_hosts
 from counterhouse.expectations.catalog_tables import formula_history, spec_rows, topology_rows
 from counterhouse.expectations.history import vanished_metrics
-from counterhouse.expectations.lint import lint
-from counterhouse.expectations.staleness import Plan, Versions, plan
+from counterhouse.expectations.staleness import Plan, Stale, Versions, plan
 from counterhouse.flows.cluster import Cluster, connected
-from counterhouse.flows.job import Job, Progress, Runner, batches, directly, silently
-from counterhouse.flows.refresh import compute_files, stage, stale_batches
+from counterhouse.flows.job import Job, Progress, Runner, directly, silently
+from counterhouse.flows.refresh import Computed, compute_ahead, compute_files, stage, stale_batches
 from counterhouse.flows.settings import Settings
 from counterhouse.flows.summary import Summary
 from counterhouse.flows.watch import alerting_on_failure, heartbeat_address, ping
 from counterhouse.transforms.intake.ingest import Ingester
-from counterhouse.transforms.intake.opening import Parsed, parse_ahead
+from counterhouse.transforms.intake.opening import Parsed, open_ahead, parse_ahead
 from counterhouse.transforms.intake.remote import is_url
 from counterhouse.transforms.intake.walking import expand
 from counterhouse.warehouse.manifest import read_manifest
@@ -32,7 +34,7 @@ from counterhouse.warehouse.schemas import Row, table_of
 from counterhouse.warehouse.snapshot import Snapshot
 from counterhouse.warehouse.transaction import Transaction, writing
 
-BYTES_PER_BATCH = 64 << 20
+BYTES_PER_BATCH = 48 << 20
 FILES_PER_BATCH = 500
 
 
@@ -78,10 +80,10 @@ def run_night(job: Job, progress: Progress = silently, run: Runner = directly) -
 
 def _night(job: Job, transaction: Transaction, crew: Crew) -> Summary:
     run, catalog = crew.run, job.catalog(transaction.manifest)
-    problems = run("lint", partial(lint, catalog))
+    versions = run("lint", partial(Versions.linted, catalog, transaction.manifest))
+    problems = versions.problems
     ingester = _ingest(job, catalog, transaction, transaction, crew)
     ingester.save(transaction)
-    versions = Versions(catalog, problems)
     work = plan(transaction, versions, ingester.changed_runs(), ingester.fresh)
     transaction.replace("runs", "run_id", {row["run_id"] for row in work.rows}, table_of("runs", work.rows))
     drop_runs(transaction, work.dropped)
@@ -106,13 +108,18 @@ def _night(job: Job, transaction: Transaction, crew: Crew) -> Summary:
 def _refresh(transaction: Transaction, work: Plan, problems: Sequence[Problem], crew: Crew) -> None:
     compute = partial(compute_files, Snapshot(transaction.root, transaction.manifest), problems)
     planned = list(stale_batches(work.stale, crew.share(len(work.stale))))
-    computed = crew.cluster.map(compute, planned) if crew.cluster else None
     done = 0
-    for batch in planned:
-        crew.progress("Deriving and checking", done, len(work.stale))
-        step = partial(next, computed) if computed else partial(compute, batch)
-        stage(transaction, batch, crew.run("derive and check", step, repeatable=computed is None))
-        done += len(batch)
+    # Closing it waits for the threads, so that none writes a file after a failed night has been swept away.
+    with closing(crew.cluster.map(compute, planned) if crew.cluster else compute_ahead(compute, planned)) as computed:
+
+        def take(batch: Sequence[Stale]) -> Computed:
+            """A fault ends the work ahead, so a retry and the batches after it are computed here."""
+            return next(computed, None) or compute(batch)
+
+        for batch in planned:
+            crew.progress("Deriving and checking", done, len(work.stale))
+            stage(transaction, batch, crew.run("derive and check", partial(take, batch), repeatable=True))
+            done += len(batch)
 
 
 def revise_alerts(transaction: Transaction, versions: Versions, night: Settings | None, *, has_news: bool) -> list[Row]:
@@ -130,7 +137,7 @@ def preview(job: Job, progress: Progress = silently) -> list[Row]:
     snapshot = Snapshot(job.settings.warehouse.resolve(), manifest) if manifest else None
     catalog = job.catalog(manifest)
     ingester = _ingest(job, catalog, snapshot, None, Crew(progress))
-    work = plan(snapshot, Versions(catalog, lint(catalog)), ingester.changed_runs(), ingester.fresh)
+    work = plan(snapshot, Versions.linted(catalog, manifest), ingester.changed_runs(), ingester.fresh)
     actions: dict[str, tuple[str, str | None]] = {row["run_id"]: ("update", None) for row in work.rows}
     for item in work.stale:
         changed = sorted(item.run.platform.metrics.keys() - item.keep)
@@ -156,14 +163,19 @@ def _ingest(
 ) -> Ingester:
     crew.progress("Looking for dumps", 0, None)
     ingester = Ingester(snapshot, catalog, has_pattern=job.settings.path_pattern is not None)
-    pending = ingester.pending(crew.run("discover", partial(job.discovery(catalog).find, job.sources), repeatable=True))
+    find = partial(job.discovery(catalog).find, job.sources, ingester.ledger.stamps())
+    pending = ingester.pending(crew.run("discover", find, repeatable=True))
     most = min(FILES_PER_BATCH, crew.share(len(pending)))
     planned = list(batches(pending, lambda candidate: candidate.text_size, BYTES_PER_BATCH, most))
     parsed = crew.cluster.map(parse_ahead, planned) if crew.cluster else repeat(Parsed())
+    if transaction and len(planned) > 1 and not crew.cluster:
+        gx.load_meanwhile()
+    known = ingester.ledger.digests() if pending else set()
+    opened = ahead(lambda work: open_ahead(known, *work), zip(parsed, planned, strict=False))
     done = 0
     for batch in planned:
         crew.progress("Reading dumps", done, len(pending))
-        crew.run("ingest", partial(ingester.ingest, batch, transaction, next(parsed)))
+        crew.run("ingest", partial(lambda files: ingester.ingest(files, next(opened), transaction), batch))
         done += len(batch)
     return ingester
 
@@ -175,13 +187,15 @@ def drop_runs(transaction: Transaction, run_ids: set[str]) -> None:
 
 def _stage_catalog(transaction: Transaction, job: Job, versions: Versions) -> None:
     catalog, manifest = versions.catalog, transaction.manifest
+    manifest.catalogs = [str(folder) for folder in job.catalog_folders(manifest)]
+    if manifest.catalog_version == versions.whole:
+        return
     history = transaction.read("formulas").to_pylist()
     transaction.overwrite("formulas", table_of("formulas", formula_history(catalog, history, datetime.now(UTC))))
     transaction.overwrite("specs", table_of("specs", spec_rows(catalog)))
     transaction.overwrite("topology", table_of("topology", list(topology_rows(catalog))))
-    manifest.catalogs = [str(folder) for folder in job.catalog_folders(manifest)]
     manifest.catalog_version = versions.whole
-    manifest.result_versions = {versions.by_platform[name]: metrics for name, metrics in versions.by_metric.items()}
+    manifest.result_versions = {versions.of_platform(name): versions.by_metric(name) for name in catalog.platforms}
     manifest.user_views = {view.file: view.sql for view in catalog.views}
 
 

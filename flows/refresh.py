@@ -1,29 +1,29 @@
 """Derives and checks stale results, a batch at a time, and stages them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from counterhouse.catalog.model import Problem
-from counterhouse.expectations.results import Results, judge
+from counterhouse.common.threads import ahead, batches
+from counterhouse.expectations.results import Results, derive_and_judge
 from counterhouse.expectations.staleness import Stale
-from counterhouse.flows.job import batches
-from counterhouse.transforms.derive.batch import derive
 from counterhouse.transforms.derive.stored import load_grids
 from counterhouse.warehouse.engine import transform
 from counterhouse.warehouse.manifest import StoredFile
 from counterhouse.warehouse.snapshot import Snapshot
 from counterhouse.warehouse.transaction import Transaction, new_part, write_file
 
-READINGS_PER_BATCH = 1_500_000
+READINGS_PER_BATCH = 1_700_000
 RUNS_PER_BATCH = 2_000
 
 
 class Computed(NamedTuple):
-    files: dict[str, StoredFile]  # of the bulk tables
+    files: list[tuple[str, StoredFile]]  # each with its bulk table
     run_metrics: pa.Table
     findings: pa.Table
 
@@ -34,26 +34,47 @@ def stale_batches(stale: Sequence[Stale], most: int = RUNS_PER_BATCH) -> Iterato
     for item in stale:
         alike[item.keep].append(item)
     for items in alike.values():
-        yield from batches(items, lambda item: item.run.facts.readings, READINGS_PER_BATCH, min(most, RUNS_PER_BATCH))
+        # Runs that are stored together are taken together, so that each file is read once.
+        parts = (list(members) for _, members in groupby(items, lambda item: item.run.part))
+        for group in batches(parts, lambda members: sum(map(_readings, members)), READINGS_PER_BATCH):
+            yield from batches(chain(*group), _readings, READINGS_PER_BATCH, min(most, RUNS_PER_BATCH))
 
 
-def compute(snapshot: Snapshot, batch: Sequence[Stale], problems: Sequence[Problem], part: str = "") -> Results:
+def _readings(item: Stale) -> int:
+    return item.run.facts.readings
+
+
+def compute(
+    snapshot: Snapshot, batch: Sequence[Stale], problems: Sequence[Problem], part: str = ""
+) -> Iterator[Results]:
     runs = [item.run for item in batch]
     only = {name for run in runs for name in run.platform.metrics} - batch[0].keep
-    return judge(derive(load_grids(snapshot, runs), only), problems, part)
+    return derive_and_judge(load_grids(snapshot, runs), only, problems, part)
 
 
 def compute_files(snapshot: Snapshot, problems: Sequence[Problem], batch: Sequence[Stale]) -> Computed:
     """It changes nothing that a commit lists, so it can be retried, or run on another machine."""
     part = new_part()
-    results = compute(snapshot, batch, problems, part)
-    bulk = {"metrics": results.metrics, "kernel_metrics": results.kernel_metrics}
-    files = {table: write_file(snapshot.root, table, rows, [part]) for table, rows in bulk.items() if len(rows)}
-    return Computed(files, results.run_metrics, results.findings)
+
+    def written(results: Results) -> Computed:
+        bulk = {"metrics": results.metrics, "kernel_metrics": results.kernel_metrics}
+        files = [(table, write_file(snapshot.root, table, rows, [part])) for table, rows in bulk.items() if len(rows)]
+        return Computed(files, results.run_metrics, results.findings)
+
+    files, run_metrics, findings = zip(*ahead(written, compute(snapshot, batch, problems, part)), strict=True)
+    return Computed(list(chain(*files)), pa.concat_tables(run_metrics), pa.concat_tables(findings))
+
+
+def compute_ahead(
+    work: Callable[[Sequence[Stale]], Computed], planned: Sequence[Sequence[Stale]]
+) -> Generator[Computed, None, None]:
+    """In order. A run that is larger than a batch has the memory to itself."""
+    for is_long, alike in groupby(planned, lambda batch: _readings(batch[0]) > READINGS_PER_BATCH):
+        yield from (map if is_long else ahead)(work, alike)
 
 
 def stage(transaction: Transaction, batch: Sequence[Stale], results: Computed) -> None:
-    for table, file in results.files.items():
+    for table, file in results.files:
         transaction.manifest.files[table].append(file)
     run_ids = {item.run.run_id for item in batch}
     kept = kept_results(transaction, batch)

@@ -2,13 +2,12 @@
 
 from datetime import UTC, datetime
 
-from counterhouse.expectations.lint import lint
 from counterhouse.expectations.staleness import Versions
 from counterhouse.flows.explain import find_run
 from counterhouse.flows.job import Job
 from counterhouse.flows.night import drop_runs, revise_alerts
-from counterhouse.warehouse.reading import open_snapshot
 from counterhouse.warehouse.schemas import Row, table_of
+from counterhouse.warehouse.snapshot import open_snapshot
 from counterhouse.warehouse.transaction import writing
 
 
@@ -20,6 +19,6 @@ def remove(job: Job, name: str) -> Row:
         removal = {"run_id": run["run_id"], "source": run["source"], "removed_at": datetime.now(UTC)}
         transaction.replace("removals", "run_id", (), table_of("removals", [removal]))
         catalog = job.catalog(transaction.manifest)
-        revise_alerts(transaction, Versions(catalog, lint(catalog)), None, has_news=False)
+        revise_alerts(transaction, Versions.linted(catalog, transaction.manifest), None, has_news=False)
         transaction.commit()
     return run

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from counterhouse.catalog.units import parse_seconds
 from counterhouse.common.documents import Strict, TextList, as_list, first_fault, parsable_by
 from counterhouse.common.errors import Location, UserError
 from counterhouse.common.text import read_text, shown
@@ -18,6 +17,12 @@ from counterhouse.expectations.alerts.destination import Destination
 
 FILE_NAME = "counterhouse.toml"
 _LISTS = ("sources", "catalogs")
+
+
+def _parse_seconds(text: str) -> float:
+    from counterhouse.catalog.units import parse_seconds  # Pint takes longer to import than a query to run
+
+    return parse_seconds(text)
 
 
 class Schedule(Strict):
@@ -32,7 +37,7 @@ class Settings(Strict):
     catalogs: TextList | None = None  # None leaves the choice to what the warehouse remembers
     notify: Annotated[list[Destination], BeforeValidator(as_list)] = Field(default_factory=list)
     schedule: Schedule | None = None
-    silent_after: Annotated[str, parsable_by(parse_seconds)] | None = None
+    silent_after: Annotated[str, parsable_by(_parse_seconds)] | None = None
     retired_hosts: TextList = Field(default_factory=list)
     heartbeat_url: str | None = None
     report: Path | None = None

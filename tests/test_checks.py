@@ -132,11 +132,10 @@ def test_too_few_reads_give_no_latency_and_no_error(lab):
     assert (row["value"], row["samples"], row["verdict"]) == (approx(125, rel=2e-3), 11, "ok")
 
 
-def test_gx_returns_every_failing_row_and_skips_nulls():
-    observed = np.r_[np.arange(1000.0), np.nan]
-    comparisons = [
-        gx.Comparison("suite", "rule", "ceiling", values, np.array(99.0)) for values in (observed, observed[::-1])
-    ]
+@pytest.mark.parametrize("padding", [1, gx.STRETCH**2], ids=["value by value", "stretch by stretch"])
+def test_gx_returns_every_failing_row_and_skips_nulls(padding):
+    observed = np.r_[np.arange(1000.0), np.full(padding, np.nan), 99.0, 99.00001, np.nan]
+    comparisons = [gx.Comparison("rule", side, observed, np.array(99.0)) for side in ("ceiling", "floor")]
     gx.judge(comparisons)
-    assert np.flatnonzero(comparisons[0].failed).tolist() == list(range(100, 1000))
-    assert np.flatnonzero(comparisons[1].failed).tolist() == list(range(1, 901))
+    assert np.flatnonzero(comparisons[0].failed).tolist() == [*range(100, 1000), len(observed) - 2]
+    assert np.flatnonzero(comparisons[1].failed).tolist() == list(range(99))

@@ -11,6 +11,7 @@ from synthetic import GraceDump, Workload
 
 from counterhouse.transforms.intake import opening
 from counterhouse.transforms.readers import content
+from counterhouse.transforms.readers.long_text import whole
 from counterhouse.warehouse import compaction, transaction
 
 
@@ -143,9 +144,9 @@ def test_dumps_past_a_limit_are_refused(lab):
 
 
 def test_a_dump_that_expands_far_is_measured_and_then_read_whole(lab, monkeypatch):
-    monkeypatch.setattr(content, "_KEPT_UNMEASURED", 0)
+    monkeypatch.setattr(content, "MAX_HELD_BYTES", 0)
     text = b"".join(b"%d\n" % number for number in range(50_000))
-    assert content.read_content(lab.write("far.gz", gzip.compress(text))) == text
+    assert whole(content.read_content(lab.write("far.gz", gzip.compress(text)))) == text
 
 
 @pytest.mark.parametrize(

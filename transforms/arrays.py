@@ -1,6 +1,7 @@
 """Conversions between Arrow and NumPy. NumPy's NaN is Arrow's null, and is never stored."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,42 +16,74 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def floats(column: Column) -> Floats:
-    return np.asarray(pc.cast(column, pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    return column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
 
 
 def nullable(values: Floats) -> pa.Array:
-    return pa.array(values, pa.float64(), mask=~np.isfinite(values))
+    return _array(np.ascontiguousarray(values, np.float64), np.isfinite(values))
 
 
 def factorize(column: Column) -> tuple[Ints, list[Any]]:
-    """A code for each row, and the value of each code. Null is a value like any other."""
+    """A code for each row, and the value of each code, in order of appearance. Null is a value like any other."""
+    if column.null_count == len(column):
+        return np.zeros(len(column), np.int32), [None][: len(column)]
     if isinstance(column, pa.ChunkedArray):
-        column = column.combine_chunks()
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if not pa.types.is_dictionary(column.type):
         encoded = pc.dictionary_encode(column, null_encoding="encode")
         return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
-    codes, used = factorize(column.indices)
-    return codes, column.dictionary.take(pa.array(used, pa.int32())).to_pylist()
+    if len(column.dictionary) > len(column):
+        codes, used = factorize(column.indices)
+        return codes, column.dictionary.take(pa.array(used, pa.int32())).to_pylist()
+    words = [*column.dictionary.to_pylist(), None]
+    indices = column.indices.fill_null(len(words) - 1) if column.null_count else column.indices
+    codes, used = _compacted(indices.to_numpy(), len(words))
+    return codes, [words[index] for index in used]
 
 
 def factorize_together(*columns: Column) -> tuple[Ints, list[tuple[Any, ...]]]:
     """A code for each distinct combination of values."""
     factors = [factorize(column) for column in columns]
     shape = tuple(len(values) for _, values in factors)
-    codes, combined = factorize(pa.array(np.ravel_multi_index([codes for codes, _ in factors], shape)))
-    positions = zip(*np.unravel_index(combined, shape), strict=True)
+    keys = np.zeros(len(columns[0]), np.int64)
+    for codes, values in factors:
+        keys = keys * len(values) + codes if len(values) > 1 else keys
+    codes, combined = _compacted(keys, prod(shape)) if prod(shape) <= len(keys) else factorize(pa.array(keys))
+    positions = zip(*(axis.tolist() for axis in np.unravel_index(combined, shape)), strict=True)
     return codes, [tuple(values[at] for at, (_, values) in zip(row, factors, strict=True)) for row in positions]
 
 
 def coded(codes: Ints, values: Sequence[str | None]) -> pa.DictionaryArray:
     """The reverse of `factorize`, for text."""
     distinct = {value: index for index, value in enumerate(dict.fromkeys(v for v in values if v is not None))}
-    indices = np.array([-1 if value is None else distinct[value] for value in values], np.int32)[codes]
-    return pa.DictionaryArray.from_arrays(pa.array(indices, mask=indices < 0), pa.array(list(distinct), pa.string()))
+    if len(distinct) == len(values):
+        indices = _array(np.ascontiguousarray(codes, np.int32), None)
+    else:
+        mapped = np.array([-1 if value is None else distinct[value] for value in values], np.int32).take(codes)
+        indices = _array(np.maximum(mapped, 0), mapped >= 0)
+    return pa.DictionaryArray.from_arrays(indices, pa.array(list(distinct), pa.string()), safe=False)
 
 
 def repeated(value: str, length: int) -> pa.DictionaryArray:
     return coded(np.zeros(length, np.int32), [value])
+
+
+def _array(values: NDArray[Any], valid: Mask | None) -> pa.Array:
+    """Without a copy, and many times quicker than pa.array with a mask."""
+    bits = None if valid is None or valid.all() else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [bits, pa.py_buffer(values)])
+
+
+def _compacted(numbers: Ints, limit: int) -> tuple[Ints, list[int]]:
+    """`factorize` for numbers below a small limit, which needs no hashing."""
+    if numbers.min() == numbers.max():
+        return np.zeros(len(numbers), np.int32), [int(numbers[0])]
+    first = np.full(limit, len(numbers))
+    np.minimum.at(first, numbers, np.arange(len(numbers)))
+    used = np.argsort(first)[: (first < len(numbers)).sum()]
+    code_of = np.zeros(limit, np.int32)
+    code_of[used] = np.arange(len(used))
+    return code_of.take(numbers), used.tolist()
 
 
 def positions(mask: Mask) -> list[int]:

@@ -2,11 +2,14 @@
 
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
-import pyarrow as pa
 
 from counterhouse import sql
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -27,7 +30,7 @@ def _scratch() -> Connection:
     return connect()
 
 
-def select(query: str, **tables: pa.Table) -> pa.Table:
+def select(query: str, **tables: "pa.Table") -> "pa.Table":
     """Runs a query over Arrow tables."""
     with _scratch().cursor() as cursor:
         for name, table in tables.items():
@@ -35,7 +38,7 @@ def select(query: str, **tables: pa.Table) -> pa.Table:
         return cursor.sql(query).to_arrow_table()
 
 
-def transform(name: str, **tables: pa.Table) -> pa.Table:
+def transform(name: str, **tables: "pa.Table") -> "pa.Table":
     """Runs a file of sql/transforms over Arrow tables."""
     return select(sql.load(f"transforms/{name}"), **tables)
 

@@ -51,6 +51,14 @@ def read_manifest(root: Path) -> Manifest | None:
         ) from error
 
 
+def required_manifest(root: Path) -> Manifest:
+    manifest = read_manifest(root)
+    if manifest is None:
+        cause = "there is no warehouse here; make one with `counterhouse run DUMPS`, or name another with --warehouse"
+        raise UserError(cause, Location(shown(root)))
+    return manifest
+
+
 def write_manifest(root: Path, manifest: Manifest) -> None:
     draft = root / f"{FILE_NAME}.new"
     draft.write_text(json.dumps(asdict(manifest), separators=(",", ":")), encoding="utf-8")

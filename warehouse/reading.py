@@ -1,55 +1,68 @@
 """Read-only access to a warehouse's views."""
 
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import duckdb
-import pyarrow as pa
 
-from counterhouse.common.errors import Location, UserError
-from counterhouse.common.text import shown
+from counterhouse.common.errors import UserError
 from counterhouse.warehouse import views
 from counterhouse.warehouse.engine import Connection, connect
-from counterhouse.warehouse.manifest import read_manifest
-from counterhouse.warehouse.snapshot import Snapshot
+from counterhouse.warehouse.manifest import read_manifest, required_manifest
 
+if TYPE_CHECKING:
+    import pyarrow as pa
 
-def open_snapshot(root: Path) -> Snapshot:
-    manifest = read_manifest(root)
-    if manifest is None:
-        cause = "there is no warehouse here; make one with `counterhouse run DUMPS`, or name another with --warehouse"
-        raise UserError(cause, Location(shown(root)))
-    return Snapshot(root.resolve(), manifest)
+Parameters = Sequence[object] | Mapping[str, object]
+_PLAIN_TYPES = ("VARCHAR", "DOUBLE", "INTEGER", "BIGINT", "BOOLEAN", "DATE", "TIMESTAMP WITH TIME ZONE")
 
 
 def open_views(root: Path) -> Connection:
     """A connection to the views of the last commit, also in a warehouse that was moved or cannot be written."""
-    snapshot = open_snapshot(root)
+    manifest, root = required_manifest(root), root.resolve()
     with suppress(duckdb.Error):  # a file that cannot be used is rebuilt below
-        connection = connect(snapshot.root / views.FILE_NAME, read_only=True)
-        if views.is_current(connection, snapshot):
+        connection = connect(root / views.FILE_NAME, read_only=True)
+        if views.is_current(connection, root, manifest):
             return connection
         connection.close()
-    _repair(snapshot.root)
+    _repair(root)
     connection = connect()
-    views.create(connection, snapshot)
+    views.create(connection, root, manifest)
     return connection
 
 
 def repoint(root: Path) -> None:
     """Mends the views of a warehouse that was copied or moved, if there is one."""
-    if (manifest := read_manifest(root)) and not views.are_current(Snapshot(root.resolve(), manifest)):
+    if (manifest := read_manifest(root)) and not views.are_current(root.resolve(), manifest):
         _repair(root.resolve())
 
 
-def query(root: Path, text: str, parameters: Sequence[object] | Mapping[str, object] = ()) -> pa.Table:
+def query(root: Path, text: str, parameters: Parameters = ()) -> "pa.Table":
     """The result of one SELECT over the views."""
+    with _selected(root, text, parameters) as result:
+        return result.to_arrow_table()
+
+
+def query_rows(root: Path, text: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+    """The same as names and rows. Loading Arrow takes longer than most queries, so plain columns do without it."""
+    with _selected(root, text, ()) as result:
+        if all(str(kind) in _PLAIN_TYPES for kind in result.types):
+            return result.columns, result.fetchall()
+        table = result.to_arrow_table()
+    return table.column_names, list(
+        zip(*(one.to_pylist(maps_as_pydicts="lossy") for one in table.columns), strict=True)
+    )
+
+
+@contextmanager
+def _selected(root: Path, text: str, parameters: Parameters) -> Iterator[duckdb.DuckDBPyRelation]:
     with open_views(root) as connection:
         try:
             _refuse_writes(connection, text)
-            return connection.sql(text, params=parameters or None).to_arrow_table()
+            yield connection.sql(text, params=parameters or None)
         except (duckdb.Error, OSError) as error:  # Arrow reports a fault in a late row as an OSError
             raise UserError(str(error)) from error
 
@@ -68,4 +81,4 @@ def _repair(root: Path) -> None:
     from filelock import FileLock, Timeout
 
     with suppress(Timeout, OSError, duckdb.IOException), FileLock(root / views.LOCK_NAME, timeout=0):
-        views.publish(root, views.build(open_snapshot(root)))
+        views.publish(root, views.build(root, required_manifest(root)))

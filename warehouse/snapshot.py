@@ -1,15 +1,13 @@
 """Reads the stored tables as one manifest lists them."""
 
-import glob
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from counterhouse.warehouse.engine import literal
-from counterhouse.warehouse.manifest import Manifest, StoredFile
+from counterhouse.warehouse.manifest import Manifest, StoredFile, required_manifest
 from counterhouse.warehouse.schemas import TABLES, TEXT
 
 
@@ -20,27 +18,55 @@ class Snapshot:
 
     def read(self, table: str, columns: Sequence[str] | None = None, **among: Collection[str]) -> pa.Table:
         """A table's rows, narrowed to those whose named columns hold one of the given values."""
-        files = self.manifest.files.get(table, [])
-        if "part" in among:
-            files = [file for file in files if not file.parts or set(file.parts) & set(among["part"])]
         empty = TABLES[table].empty_table()
-        pieces = [self.read_file(file, columns, **among) for file in files if file.rows]
+        pieces = [self.read_file(file, columns, **among) for file in self._files(table, among)]
         return pa.concat_tables(pieces or [empty.select(columns) if columns else empty])
+
+    def stream(self, table: str, columns: Sequence[str], **among: Collection[str]) -> Iterator[pa.Table]:
+        """Like `read`, a row group at a time. One that the first condition rules out is not read any further."""
+        first, values = next(iter(among.items()))
+        for file in self._files(table, among):
+            with pq.ParquetFile(self.root / file.path) as parquet:
+                for group in range(parquet.num_row_groups):
+                    rows = parquet.read_row_group(group, [first], use_threads=False)
+                    if pc.any(is_among(rows[first], values)).as_py():
+                        others = [name for name in dict.fromkeys([*columns, *among]) if name != first]
+                        whole = parquet.read_row_group(group, others, use_threads=False)
+                        if len(narrowed := _narrowed(whole.append_column(first, rows[first]), among)):
+                            yield narrowed.select(columns)
+
+    def _files(self, table: str, among: Mapping[str, Collection[str]]) -> list[StoredFile]:
+        files = [file for file in self.manifest.files.get(table, []) if file.rows]
+        parts = set(among.get("part", ()))
+        return [file for file in files if "part" not in among or not file.parts or parts.intersection(file.parts)]
 
     def read_file(self, file: StoredFile, columns: Sequence[str] | None = None, **among: Collection[str]) -> pa.Table:
         wanted = columns and list(dict.fromkeys([*columns, *among]))
         with pq.ParquetFile(self.root / file.path) as parquet:
-            rows = parquet.read(wanted)
-        for column, values in among.items():
-            keep = is_among(rows[column], values)
-            rows = rows if pc.all(keep).as_py() else rows.filter(keep)
+            rows = _narrowed(parquet.read(wanted), among)
         return rows.select(columns) if columns else rows
-
-    def scan(self, table: str) -> str:
-        """SQL that reads a table's live files, by their absolute paths."""
-        paths = ", ".join(literal(glob.escape(str(self.root / file.path))) for file in self.manifest.files[table])
-        return f"read_parquet([{paths}], hive_partitioning = false)"
 
 
 def is_among(column: pa.ChunkedArray, values: Collection[str]) -> pa.ChunkedArray:
-    return pc.is_in(column, value_set=pa.array(list(values), TEXT))
+    wanted = pa.array(list(values), TEXT)
+    if not pa.types.is_dictionary(column.type) or column.null_count:
+        return pc.is_in(column, value_set=wanted)
+    verdicts = [(pc.is_in(chunk.dictionary, value_set=wanted), chunk) for chunk in column.chunks]
+    return pa.chunked_array(
+        [
+            pa.repeat(True, len(chunk)) if words.false_count == 0 else words.take(chunk.indices)
+            for words, chunk in verdicts
+        ],
+        pa.bool_(),
+    )
+
+
+def _narrowed(rows: pa.Table, among: Mapping[str, Collection[str]]) -> pa.Table:
+    for column, values in among.items():
+        keep = is_among(rows[column], values)
+        rows = rows if pc.all(keep).as_py() else rows.filter(keep)
+    return rows
+
+
+def open_snapshot(root: Path) -> Snapshot:
+    return Snapshot(root.resolve(), required_manifest(root))

@@ -3,7 +3,7 @@
 import copy
 import time
 import uuid
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from counterhouse.common.errors import Location, UserError
 from counterhouse.common.text import shown
+from counterhouse.common.threads import ahead, batches
 from counterhouse.warehouse import compaction, views
 from counterhouse.warehouse.compaction import SMALL_FILE_ROWS
 from counterhouse.warehouse.manifest import Manifest, StoredFile, flush, read_manifest, write_manifest
@@ -21,6 +22,8 @@ from counterhouse.warehouse.schemas import BULK_OWNERS, TABLES, TEXT
 from counterhouse.warehouse.snapshot import Snapshot, is_among
 
 GRACE_PERIOD_S = 3 * 24 * 3600  # how long a replaced file outlives its commit, for connections that are still open
+ROWS_PER_FILE = 1_500_000
+_SEARCHED = ("run_id", "metric", "event")  # statistics of the other bulk columns would only slow the writing
 _ENCODINGS = {"sample": "DELTA_BINARY_PACKED", "value": "BYTE_STREAM_SPLIT", "running_ns": "BYTE_STREAM_SPLIT"}
 
 
@@ -42,10 +45,9 @@ class Transaction(Snapshot):
             if table not in self.manifest.files:  # a view needs at least one file to take its columns from
                 self.manifest.files[table] = [write_file(self.root, table, schema.empty_table(), [])]
 
-    def add_part(self, table: str, part: str, rows: pa.Table) -> None:
-        """Adds a file to a bulk table."""
-        if len(rows):
-            self.manifest.files[table].append(write_file(self.root, table, rows, [part]))
+    def add_part(self, table: str, part: str, pieces: Iterable[pa.Table]) -> None:
+        """Adds files to a bulk table."""
+        self.manifest.files[table] += ahead(lambda rows: write_file(self.root, table, rows, [part]), _filled(pieces))
 
     def replace(
         self,
@@ -83,14 +85,16 @@ class Transaction(Snapshot):
             retired = self.manifest.retired | dict.fromkeys(_paths(self._committed) - _paths(self.manifest), now)
             self.manifest.retired = {path: when for path, when in retired.items() if now - when < GRACE_PERIOD_S}
             self.manifest.generation += 1
-            draft = views.build(self)  # before the commit point, so that a user's broken view stops the commit
+            draft = views.build(
+                self.root, self.manifest
+            )  # before the commit point, so that a user's broken view stops the commit
             for folder in (*(self.root / "tables").iterdir(), self.root / "tables"):
                 flush(folder)
             write_manifest(self.root, self.manifest)
             self._committed = copy.deepcopy(self.manifest)
             views.publish(self.root, draft)
-        elif not views.are_current(self):
-            views.publish(self.root, views.build(self))
+        elif not views.are_current(self.root, self.manifest):
+            views.publish(self.root, views.build(self.root, self.manifest))
 
     def _drop_dead_parts(self) -> None:
         for table, owner in BULK_OWNERS.items():
@@ -101,10 +105,16 @@ class Transaction(Snapshot):
     def _compact(self) -> None:
         for table in BULK_OWNERS:
             while small := compaction.due(self, table):
-                rows = compaction.live_rows(self, table, small).unify_dictionaries()
+                rows = compaction.live_rows(self, table, small)
                 parts = sorted(rows["part"].cast(TEXT).unique().to_pylist())
                 merged = [write_file(self.root, table, rows, parts)] if parts else []
                 self.manifest.files[table] = [one for one in self.manifest.files[table] if one not in small] + merged
+
+
+def _filled(pieces: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """The rows of one file after another."""
+    for batch in batches(filter(len, pieces), len, ROWS_PER_FILE):
+        yield pa.concat_tables(batch)
 
 
 def write_file(root: Path, table: str, rows: pa.Table, parts: list[str]) -> StoredFile:
@@ -114,12 +124,14 @@ def write_file(root: Path, table: str, rows: pa.Table, parts: list[str]) -> Stor
     path.parent.mkdir(parents=True, exist_ok=True)
     encodings = {name: kind for name, kind in _ENCODINGS.items() if parts and name in rows.column_names}
     pq.write_table(
-        rows.cast(TABLES[table]),
+        rows.cast(TABLES[table]).unify_dictionaries(),
         path,
         compression="zstd",
         use_dictionary=[name for name in rows.column_names if name not in encodings],
         column_encoding=encodings,
         row_group_size=250_000,
+        write_batch_size=1 << 16,
+        write_statistics=[name for name in rows.column_names if not parts or name in _SEARCHED],
     )
     flush(path)
     return file

@@ -1,5 +1,6 @@
 """counterhouse.duckdb: commented views over the live files, and nothing else. It is replaced, never edited."""
 
+import glob
 import os
 import re
 from pathlib import Path
@@ -10,7 +11,7 @@ from counterhouse import sql
 from counterhouse.common.errors import UserError
 from counterhouse.common.text import digest
 from counterhouse.warehouse.engine import Connection, connect, identifier, literal
-from counterhouse.warehouse.snapshot import Snapshot
+from counterhouse.warehouse.manifest import Manifest
 
 FILE_NAME = "counterhouse.duckdb"
 DRAFT_PATTERN = "counterhouse-draft-*"
@@ -23,11 +24,11 @@ VIEWS = (
 )
 
 
-def build(snapshot: Snapshot) -> Path:
-    draft = snapshot.root / DRAFT_PATTERN.replace("*", f"{os.getpid()}.duckdb")
+def build(root: Path, manifest: Manifest) -> Path:
+    draft = root / DRAFT_PATTERN.replace("*", f"{os.getpid()}.duckdb")
     draft.unlink(missing_ok=True)
     with connect(draft) as connection:
-        create(connection, snapshot)
+        create(connection, root, manifest)
     return draft
 
 
@@ -36,24 +37,24 @@ def publish(root: Path, draft: Path) -> None:
     draft.replace(root / FILE_NAME)
 
 
-def are_current(snapshot: Snapshot) -> bool:
+def are_current(root: Path, manifest: Manifest) -> bool:
     try:
-        with connect(snapshot.root / FILE_NAME, read_only=True) as connection:
-            return is_current(connection, snapshot)
+        with connect(root / FILE_NAME, read_only=True) as connection:
+            return is_current(connection, root, manifest)
     except duckdb.Error:  # missing, damaged, or held by a client that opened it for writing
         return False
 
 
-def is_current(connection: Connection, snapshot: Snapshot) -> bool:
-    return connection.execute("SELECT stamp FROM stored.built_from").fetchall() == [(_stamp(snapshot),)]
+def is_current(connection: Connection, root: Path, manifest: Manifest) -> bool:
+    return connection.execute("SELECT stamp FROM stored.built_from").fetchall() == [(_stamp(root, manifest),)]
 
 
-def create(connection: Connection, snapshot: Snapshot) -> None:
+def create(connection: Connection, root: Path, manifest: Manifest) -> None:
     connection.execute("BEGIN; CREATE SCHEMA stored")
     internal = "Internal: its columns may change. Use the views of the main schema."
-    _create_view(connection, "stored.built_from", f"SELECT {literal(_stamp(snapshot))} AS stamp", internal)
-    for table in snapshot.manifest.files:
-        _create_view(connection, f"stored.{table}", f"SELECT * FROM {snapshot.scan(table)}", internal)
+    _create_view(connection, "stored.built_from", f"SELECT {literal(_stamp(root, manifest))} AS stamp", internal)
+    for table in manifest.files:
+        _create_view(connection, f"stored.{table}", f"SELECT * FROM {_scan(root, manifest, table)}", internal)
     comments: dict[str, str] = {}
     for name in VIEWS:
         text = sql.load(f"views/{name}")
@@ -62,7 +63,7 @@ def create(connection: Connection, snapshot: Snapshot) -> None:
         for column, comment in comments.items():
             connection.execute(f"COMMENT ON COLUMN {name}.{identifier(column)} IS {literal(comment)}")
     connection.execute("COMMIT")
-    _create_user_views(connection, snapshot.manifest.user_views)
+    _create_user_views(connection, manifest.user_views)
 
 
 def first_comment(text: str) -> str:
@@ -99,7 +100,13 @@ def _create_user_views(connection: Connection, user_views: dict[str, str]) -> No
         waiting = {file: waiting[file] for file in failures}
 
 
-def _stamp(snapshot: Snapshot) -> str:
+def _scan(root: Path, manifest: Manifest, table: str) -> str:
+    """SQL that reads a table's live files, by their absolute paths."""
+    paths = ", ".join(literal(glob.escape(str(root / file.path))) for file in manifest.files[table])
+    return f"read_parquet([{paths}], hive_partitioning = false)"
+
+
+def _stamp(root: Path, manifest: Manifest) -> str:
     texts = [sql.load(f"views/{name}") for name in VIEWS]
-    files = [file.path for listed in snapshot.manifest.files.values() for file in listed]
-    return digest(str(snapshot.root), snapshot.manifest.generation, files, texts)
+    files = [file.path for listed in manifest.files.values() for file in listed]
+    return digest(str(root), manifest.generation, files, texts)

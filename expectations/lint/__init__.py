@@ -16,11 +16,14 @@ _SPREADING_KEYS = ("formula", "fallbacks", "unit", "examples")
 
 
 @lru_cache(maxsize=4)
-def lint(catalog: Catalog) -> list[Problem]:
-    platforms = sorted(catalog.platforms.values(), key=lambda platform: platform.lineage)
+def lint(catalog: Catalog, in_use: frozenset[str] | None = None) -> list[Problem]:
+    """With `in_use`, it leaves out the other platforms that no user's file has changed."""
+    every = sorted(catalog.platforms.values(), key=lambda platform: platform.lineage)
+    platforms = [one for one in every if in_use is None or one.name in in_use or not one.is_as_shipped]
     found = [problem for platform in platforms for problem in platform.problems]
-    for check in (replay, check_constants, check_examples, check_datasheets, check_one_unit):
+    for check in (replay, check_constants, check_examples, check_datasheets):
         found += check(platforms)
+    found += check_one_unit(platforms if all(one.is_as_shipped for one in platforms) else every)
     return [
         problem
         for platform in platforms

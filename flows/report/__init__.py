@@ -19,8 +19,9 @@ from counterhouse.transforms.derive.batch import Derived, derive
 from counterhouse.transforms.derive.stored import load_grids
 from counterhouse.transforms.intake.run import Run
 from counterhouse.warehouse.engine import Connection
-from counterhouse.warehouse.reading import open_snapshot, open_views
+from counterhouse.warehouse.reading import open_views
 from counterhouse.warehouse.schemas import Row
+from counterhouse.warehouse.snapshot import open_snapshot
 
 MOST_ALERTS = 20
 MOST_GROUPS = 30

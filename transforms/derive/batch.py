@@ -15,6 +15,8 @@ from counterhouse.transforms.derive.grid import Grid, Layout, concatenate
 from counterhouse.transforms.derive.inputs import Inputs
 from counterhouse.transforms.derive.rollup import Operands, Rollup
 
+VALUES_PER_TURN = 2_000_000
+
 
 @dataclass
 class Level:
@@ -56,13 +58,34 @@ class Derived:
 
 
 def derive(grids: Iterable[Grid], only: Collection[str] | None = None) -> list[Derived]:
-    by_layout: dict[Layout, list[Grid]] = defaultdict(list)
+    return [derive_grid(grid, only) for grid in by_layout(grids)]
+
+
+def by_layout(grids: Iterable[Grid]) -> list[Grid]:
+    alike: dict[Layout, list[Grid]] = defaultdict(list)
     for grid in grids:
-        by_layout[grid.layout].append(grid)
-    return [_derive(concatenate(alike), only) for alike in by_layout.values()]
+        alike[grid.layout].append(grid)
+    return [concatenate(members) for members in alike.values()]
 
 
-def _derive(grid: Grid, only: Collection[str] | None) -> Derived:
+def turns(grid: Grid, metrics: Collection[str]) -> list[set[str]]:
+    """Divides metrics so that deriving each share fits in memory. Those that bear on one another stay together."""
+    platform, most = grid.runs[0].platform, VALUES_PER_TURN // len(grid.row_sample)
+    if len(metrics) <= most:
+        return [set(metrics)]
+    binder = Binder(platform, grid.layout, grid.layout.counted)
+    shares: list[set[str]] = [set()]
+    waiting = [name for name in metrics if not binder.choose(platform.metrics[name])[1].missing]
+    for context in sorted((with_context(platform, [name]) for name in sorted(waiting)), key=len, reverse=True):
+        if context <= set[str]().union(*shares):
+            continue
+        if shares[-1] and len(shares[-1] | context) > most:
+            shares.append(set())
+        shares[-1] |= context
+    return [share.intersection(metrics).difference(*shares[:index]) for index, share in enumerate(shares)]
+
+
+def derive_grid(grid: Grid, only: Collection[str] | None) -> Derived:
     platform = grid.runs[0].platform
     binder = Binder(platform, grid.layout, grid.layout.counted)
     chosen = {name: binder.choose(metric) for name, metric in platform.metrics.items()}

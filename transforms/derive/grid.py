@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from counterhouse.catalog.event_names import EventName, parse_event
-from counterhouse.catalog.units import parse_seconds
-from counterhouse.transforms.arrays import Floats, Ints, Mask, factorize, factorize_together, floats
-from counterhouse.transforms.derive.multiplexing import Counts, undo_multiplexing
-from counterhouse.transforms.derive.paths import with_path_figures
+from counterhouse.transforms.arrays import Floats, Ints, Mask, factorize_together
 from counterhouse.transforms.intake.run import Run
 from counterhouse.transforms.readers.base import Case, Caveat, ScopeKind
+from counterhouse.transforms.spill import Matrix
+
+CELLS_PER_BLOCK = 250_000
 
 
 class Series(NamedTuple):
@@ -62,15 +61,21 @@ class Grid:
     row_sample: Ints
     row_place: Ints
     # By series and row:
-    printed: Mask
-    idle: Mask  # not counted because its target never ran
-    value: Floats  # scaled for multiplexing, in the printed unit
-    percent: Floats
-    share: Floats  # the percent as a fraction, made exact where the running time allows
-    running_s: Floats
+    printed: Matrix
+    idle: Matrix  # not counted because its target never ran
+    value: Matrix  # scaled for multiplexing, in the printed unit
+    percent: Matrix
+    share: Matrix  # the percent as a fraction, made exact where the running time allows
+    running_s: Matrix
     # By series and place:
     instances: Floats
     instances_known: Mask
+
+    @property
+    def blocks(self) -> list[slice]:
+        """The series, a few at a time, so that work on all of them needs little memory."""
+        step = max(1, CELLS_PER_BLOCK // len(self.row_sample))
+        return [slice(start, start + step) for start in range(0, len(self.layout.series), step)]
 
     @cached_property
     def row_run(self) -> Ints:
@@ -121,73 +126,18 @@ class Grid:
     def per_run(self, spec: str) -> Floats:
         return np.array([run.spec(spec) for run in self.runs], np.float64)
 
-
-def pivot(run: Run, samples: pa.Table, readings: pa.Table) -> Grid:
-    caveats = list(run.caveats)
-    readings = with_path_figures(run, readings) if run.facts.cases else readings
-    keep = _in_window(run, samples)
-    if not keep.any():
-        message = "the window in run.yaml leaves no sample of this run, so it was not applied"
-        caveats.append(Caveat(rule="window", message=message, affects="everything"))
-    elif not keep.all():
-        samples = samples.filter(keep)
-    numbers = samples["sample"].to_numpy()
-    number = readings["sample"].to_numpy()
-    if not (wanted := np.isin(number, numbers) & _of_use(run, readings)).all():
-        readings, number = readings.filter(wanted), number[wanted]
-    sample = np.searchsorted(numbers, number)
-    duration = floats(samples["duration_s"])
-    if run.facts.duration_s is None and run.duration_s and len(samples) == 1:
-        duration = np.array([run.duration_s])
-
-    codes, keys = factorize_together(readings["event"], readings["event_group"], readings["unit"])
-    series = tuple(sorted((Series(*key) for key in keys), key=str))
-    position = {one: index for index, one in enumerate(series)}
-    column = np.array([position[Series(*key)] for key in keys])[codes]
-    place, places = factorize(readings["scope"])
-    row_keys, row = np.unique(sample * len(places) + place, return_inverse=True)
-    counts = Counts.of(readings, [one.name for one in series], column, places, place, row, duration[sample])
-    caveats += undo_multiplexing(counts, run)
-
-    def wide(values: Floats | Mask) -> np.ndarray:
-        matrix = np.full((len(series), len(row_keys)), False if values.dtype == bool else np.nan)
-        matrix[column, row] = values
-        return matrix
-
-    value = wide(counts.value)
-    return Grid(
-        layout=Layout(
-            run.platform.name,
-            run.facts.scope_kind,
-            series,
-            tuple((~np.isnan(value)).any(axis=1).tolist()),
-            run.facts.ratios_only,
-        ),
-        runs=[run],
-        caveats=[caveats],
-        samples=samples.select(["sample", "time_s", "kernel", "attributes"]),
-        sample_run=np.zeros(len(samples), int),
-        duration=duration,
-        places=places,
-        place_run=np.zeros(len(places), int),
-        row_sample=row_keys // len(places),
-        row_place=row_keys % len(places),
-        printed=wide(counts.cpus != 0),  # perf 6.1 prints an uncore event on every core, with 0 CPUs on most
-        idle=wide(np.isnan(counts.value) & counts.supported & (counts.percent == 100)),
-        value=value,
-        percent=wide(counts.percent),
-        share=wide(counts.share),
-        running_s=wide(counts.running_s),
-        instances=counts.instances,
-        instances_known=counts.instances_known,
-    )
+    def by_row(self, by_place: np.ndarray) -> np.ndarray:
+        """For broadcasting against a matrix of series and rows."""
+        return by_place if len(self.places) == 1 else by_place.take(self.row_place, axis=-1)
 
 
 def concatenate(grids: Sequence[Grid]) -> Grid:
     """One grid of many runs that share a layout."""
+    if len(grids) == 1:
+        return grids[0]
 
     def joined(name: str) -> np.ndarray:
-        return np.concatenate([getattr(grid, name) for grid in grids], axis=-1)
+        return np.concatenate([getattr(grid, name)[:] for grid in grids], axis=-1)
 
     def renumbered(name: str, counted: str) -> Ints:
         offsets = np.cumsum([0, *(len(getattr(grid, counted)) for grid in grids)])
@@ -206,30 +156,6 @@ def concatenate(grids: Sequence[Grid]) -> Grid:
         row_place=renumbered("row_place", "places"),
         **{name: joined(name) for name in ("duration", *matrices)},
     )
-
-
-def _of_use(run: Run, readings: pa.Table) -> Mask | bool:
-    """A GPU dump has thousands of counters, of which formulas read a few dozen. The rest are only stored."""
-    if run.facts.scope_kind != "gpu":
-        return True
-    codes, events = factorize(readings["event"])
-    spellings = {spelling.name for event in run.platform.events.values() for spelling in event.spellings}
-    globs = [name for name in spellings if "*" in name]
-    names = [parse_event(event).name for event in events]
-    used = np.array([name in spellings or any(fnmatchcase(name, glob) for glob in globs) for name in names])
-    used[0] = True  # so that every dispatch keeps its row
-    return used[codes]
-
-
-def _in_window(run: Run, samples: pa.Table) -> Mask:
-    """A sample is in the window if its middle is."""
-    window = {key: parse_seconds(text) for key, text in run.settings.window if text}
-    if not window or run.facts.cases:
-        return np.ones(len(samples), bool)
-    time = floats(samples["time_s"])
-    middle = time - np.nan_to_num(floats(samples["duration_s"])) / 2
-    end = np.fmax.reduce(time) - window.get("skip_last", 0)
-    return (middle >= max(window.get("skip_first", 0), end - window.get("last", np.inf))) & (middle <= end)
 
 
 def _enclosing(scope: str) -> list[str]:

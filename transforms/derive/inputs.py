@@ -68,12 +68,13 @@ class Inputs:
         printed, counted_here, idle = np.zeros(rows, bool), np.zeros(rows, bool), np.zeros(rows, bool)
         for part in source:
             series = list(part.series)
-            has = ~np.isnan(grid.value[series])
+            value = grid.value[series]
+            has = ~np.isnan(value)
             expected = any_by(grid.row_place, any_of(has), len(grid.places))[grid.row_place]
-            count += np.where(expected, _mean(grid.value[series] * np.array(part.factors)[:, None], has), 0)
+            count += np.where(expected, _mean(value * np.array(part.factors)[:, None], has), 0)
             if part.is_new_counter:
                 running += np.where(expected, _mean(grid.running_s[series], has), 0)
-                instances += np.where(expected, grid.instances[series].max(axis=0)[grid.row_place], 0)
+                instances += np.where(expected, grid.by_row(grid.instances[series].max(axis=0)), 0)
             share = np.fmin(share, _lowest(grid.share[series], has, expected))
             percent = np.fmin(percent, _lowest(grid.percent[series], has, expected))
             printed |= grid.printed[series].any(axis=0)

@@ -6,18 +6,14 @@ import pyarrow as pa
 from counterhouse.transforms.intake.routes import breakdown
 from counterhouse.transforms.intake.run import Run
 from counterhouse.transforms.readers.probes.cases import readings_of
-from counterhouse.warehouse.schemas import READINGS
 
 _EVENTS = ("path/wire/", "path/overhead/", "path/drain/")
 
 
-def with_path_figures(run: Run, readings: pa.Table) -> pa.Table:
+def path_figures(run: Run) -> list[pa.Table]:
     figures = {
         sample: (path.wire_ns, path.overhead_ns, path.drain_ns(case.size))
         for sample, case in enumerate(run.facts.cases)
         if (path := breakdown(case, run.platform))
     }
-    if not figures:
-        return readings
-    added = readings_of(np.array(list(figures)), _EVENTS, np.array(list(figures.values()), float))
-    return pa.concat_tables([readings.select(READINGS.names).cast(READINGS), added]).unify_dictionaries()
+    return [readings_of(np.array(list(figures)), _EVENTS, np.array(list(figures.values()), float))] if figures else []

@@ -1,9 +1,10 @@
 """Lists the files under the given sources, with what is declared about each. It opens no dump."""
 
 import glob
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -57,8 +58,9 @@ class Discovery:
         self.source_roots = [absolute(source) for source in self.sources if not is_url(source)]
         self.run_files = RunFiles(catalog)
 
-    def find(self, paths: Sequence[str]) -> list[Candidate]:
-        found: dict[Path | str, Candidate] = {}
+    def find(self, paths: Sequence[str], stamps: Mapping[str, str] | None = None) -> list[Candidate]:
+        """A file that still has its stamp among `stamps` comes without its declarations, which nobody needs."""
+        found: dict[str, Candidate] = {}
         listings: dict[Path, dict[str, Found]] = {}
         for text in paths:
             with TemporaryDirectory(prefix="counterhouse-") if is_url(text) else nullcontext() as folder:
@@ -68,23 +70,28 @@ class Discovery:
                 for root, named in mirror.roots if mirror else expand(text):
                     is_folder = root.is_dir()
                     for files in walk(root) if is_folder else [single(root, listings)]:
-                        key = mirror.named(str(files.path)) if mirror else files.path
+                        key = mirror.named(str(files.path)) if mirror else str(files.path)
                         if key not in found and files.path.name not in RUN_FILES:
                             by_name = files.is_folder or (named and not is_folder)
-                            found[key] = self._candidate(files, root if is_folder else root.parent, by_name, mirror)
-        return sorted(found.values(), key=lambda candidate: candidate.path.is_symlink())  # originals first
+                            bare = Candidate(files, named=by_name, url=key if mirror else None)
+                            found[key] = self._described(bare, root if is_folder else root.parent, mirror, stamps or {})
+        return sorted(found.values(), key=lambda one: bool(one.size) and one.path.is_symlink())  # originals first
 
-    def _candidate(self, files: Found, root: Path, named: bool, mirror: Mirror | None) -> Candidate:
-        path = files.path
+    def _described(self, bare: Candidate, root: Path, mirror: Mirror | None, stamps: Mapping[str, str]) -> Candidate:
+        path, files = bare.path, bare.files
         try:
             statuses = [mirror.statuses[one] if mirror else _status(one) for one in (path, *files.companions)]
         except OSError:  # reading it will fail too, and say why
-            return Candidate(files, named=named)
-        source_root = next((source for source in self.source_roots if source in path.parents), None)
-        declared, fault, from_pattern = Declared(), None, None
+            return replace(bare, url=None)
+        declared, fault, from_pattern = bare.declared, None, None
+        state = [READERS_VERSION, files.part_of, *(status.version for status in statuses)]
+        state.append(self.run_files.digest_above(str(path).rpartition(os.sep)[0] or os.sep))
         try:
             if self.pattern:
+                source_root = next((source for source in self.source_roots if source in path.parents), None)
                 from_pattern = self.pattern.read(path, source_root or root, root_is_source=source_root is not None)
+            if (stamp := digest(state, from_pattern or {})) == stamps.get(bare.source):
+                return Candidate(files, stamp=stamp, named=bare.named, url=bare.url)
             declared = Declared(
                 folders=key_value_folders(path),
                 pattern=from_pattern or {},
@@ -96,10 +103,11 @@ class Discovery:
                 self.catalog.platform(platform, Location("its path"))
         except UserError as error:
             fault = without_password(mirror.named(str(error))) if mirror else str(error)
-        state = [READERS_VERSION, files.part_of, *(status.version for status in statuses)]
-        stamp = digest(state, declared.folders, declared.pattern, declared.run_yaml, fault)
-        off_pattern, url = bool(self.pattern) and not from_pattern, mirror.named(str(path)) if mirror else None
-        return Candidate(files, statuses[0].size, stamp, declared, fault, named, off_pattern, url)
+            stamp = digest(state, fault)
+        off_pattern = bool(self.pattern) and not from_pattern
+        return replace(
+            bare, size=statuses[0].size, stamp=stamp, declared=declared, fault=fault, off_pattern=off_pattern
+        )
 
 
 def _status(path: Path) -> Status:

@@ -12,8 +12,8 @@ from counterhouse.catalog.model import Catalog
 from counterhouse.common.text import digest
 from counterhouse.transforms.arrays import repeated
 from counterhouse.transforms.intake.discovery import Candidate
-from counterhouse.transforms.intake.ledger import Fingerprint, KnownDump, Ledger
-from counterhouse.transforms.intake.opening import Parsed, PassingFaultError, content_of, dump_of
+from counterhouse.transforms.intake.ledger import KnownDump, Ledger
+from counterhouse.transforms.intake.opening import Opened, PassingFaultError, dump_of
 from counterhouse.transforms.intake.remote import is_url
 from counterhouse.transforms.intake.run import Run
 from counterhouse.transforms.readers.base import Dump, Recording, UnreadableError
@@ -60,19 +60,24 @@ class Ingester:
                 self.intake.files[{"dump": "known", "refused": "still_refused"}.get(outcome, outcome)] += 1
         return waiting
 
-    def ingest(self, batch: Sequence[Candidate], transaction: Transaction | None, parsed: Parsed) -> None:
+    def ingest(
+        self, batch: Sequence[Candidate], opened: Sequence[Opened | UnreadableError], transaction: Transaction | None
+    ) -> None:
         part = new_part()
         recordings: dict[str, Recording] = {}
-        for candidate in batch:
+        for candidate, found in zip(batch, opened, strict=True):
             try:
-                recordings |= self._take(candidate, part, parsed)
+                if isinstance(found, UnreadableError):
+                    raise found
+                recordings |= self._take(candidate, part, found)
                 self._refused.pop(candidate.source, None)
             except UnreadableError as error:
                 self._refuse(candidate, error)
-        if transaction and recordings:
-            for table in ("samples", "readings"):
-                pieces = [_owned(getattr(recording, table), run_id, part) for run_id, recording in recordings.items()]
-                transaction.add_part(table, part, pa.concat_tables(pieces).unify_dictionaries())
+        if transaction:
+            runs = recordings.items()
+            transaction.add_part("samples", part, (_owned(one.samples, run_id, part) for run_id, one in runs))
+            readings = (_owned(piece, run_id, part) for run_id, one in runs for piece in one.pieces)
+            transaction.add_part("readings", part, readings)
 
     def changed_runs(self) -> list[Run]:
         """The runs that were read tonight, and stored ones whose source or declarations have changed."""
@@ -99,9 +104,8 @@ class Ingester:
         lines = [row | {"source": ledger.dumps[row["dump_id"]].source} for row in lines]
         transaction.overwrite("rejects", table_of("rejects", [*self._refused.values(), *lines]))
 
-    def _take(self, candidate: Candidate, part: str, parsed: Parsed) -> dict[str, Recording]:
-        content = content_of(candidate)
-        prints = Fingerprint(content)
+    def _take(self, candidate: Candidate, part: str, opened: Opened) -> dict[str, Recording]:
+        content, prints = opened.content, opened.prints
         known, grown = (
             self.ledger.identify(candidate, prints)
             if (content.main or content.companions) and not candidate.fault
@@ -112,7 +116,7 @@ class Ingester:
             self.ledger.record_source(candidate, "dump", known.dump_id)
             self.intake.files["known"] += 1
             return {}
-        dump = dump_of(candidate, content, self.catalog, parsed.get((candidate.source, prints.whole)))
+        dump = dump_of(candidate, content, self.catalog, opened.dump)
         if dump is None:
             self.ledger.record_source(candidate, "other")
             self.intake.files["other"] += 1

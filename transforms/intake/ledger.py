@@ -1,6 +1,5 @@
 """Which dumps a warehouse already holds. A dump is known by its content, with its declared host and start time."""
 
-import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC
@@ -12,6 +11,7 @@ from counterhouse.common.times import parse_time
 from counterhouse.transforms.intake.discovery import Candidate
 from counterhouse.transforms.intake.run_settings import Declared
 from counterhouse.transforms.readers import Content
+from counterhouse.transforms.readers.long_text import sha256_of
 from counterhouse.warehouse.schemas import Row
 from counterhouse.warehouse.snapshot import Snapshot
 
@@ -36,13 +36,16 @@ class KnownDump:
 class Fingerprint:
     def __init__(self, content: Content) -> None:
         self.content = content.main or b""
-        self.body = self.of_first(len(self.content))
+        self._sha256 = sha256_of(self.content)
+        self.body = self._sha256[:32]
         self.head = self.of_first(_HEAD_BYTES)
-        companions = sorted(hashlib.sha256(text).hexdigest() for text in content.companions.values())
+        companions = sorted(
+            self._sha256 if text is content.main else sha256_of(text) for text in content.companions.values()
+        )
         self.whole = digest(self.body, companions) if companions else self.body
 
     def of_first(self, size: int) -> str:
-        return hashlib.sha256(memoryview(self.content)[:size]).hexdigest()[:32]
+        return sha256_of(self.content, size)[:32]
 
 
 class Ledger:
@@ -66,6 +69,13 @@ class Ledger:
             for key in {dump.head, *dump.digests}:
                 index[key].append(dump)
         return index
+
+    def stamps(self) -> dict[str, str]:
+        """Of the files that were dumps."""
+        return {source: row["stamp"] for source, row in self.sources.items() if row["outcome"] == "dump"}
+
+    def digests(self) -> set[str]:
+        return {one for dump in self.dumps.values() for one in dump.digests}
 
     def unchanged(self, candidate: Candidate) -> Outcome | None:
         """What a file was found to be, if it has not changed since."""

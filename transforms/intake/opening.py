@@ -1,8 +1,9 @@
 """Opens one file, and turns every way in which that can fail into a reason."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from counterhouse.catalog.model import Catalog
@@ -14,6 +15,7 @@ from counterhouse.transforms.intake.run import Run
 from counterhouse.transforms.readers import READERS, Content, load, read_dump
 from counterhouse.transforms.readers.base import Dump, UnreadableError
 from counterhouse.transforms.readers.content import refuse_too_large
+from counterhouse.transforms.readers.long_text import LongText, head_of
 
 RETRY_DELAYS_S = (0.5, 2)
 _LASTING_FAULTS = (FileNotFoundError, PermissionError, IsADirectoryError)  # waiting mends none of these
@@ -22,6 +24,32 @@ Parsed = dict[tuple[str, str], Dump]  # by source and digest, as a file may chan
 
 class PassingFaultError(UnreadableError):
     """The file could not be read this time; it may be next time, though it has not changed."""
+
+
+@dataclass
+class Opened:
+    """What could be found out about a file before its turn came, which needs no ledger."""
+
+    content: Content
+    prints: Fingerprint
+    dump: Dump | None = None
+
+
+def open_ahead(known: Container[str], parsed: Parsed, batch: Sequence[Candidate]) -> list[Opened | UnreadableError]:
+    """Content whose digest is `known` is most likely a copy, and is not parsed."""
+    found: list[Opened | UnreadableError] = []
+    for candidate in batch:
+        try:
+            content = content_of(candidate)
+        except UnreadableError as error:
+            found.append(error)
+            continue
+        opened = Opened(content, Fingerprint(content))
+        if opened.prints.whole not in known:
+            with suppress(UnreadableError):  # `dump_of` meets it again
+                opened.dump = parsed.get((candidate.source, opened.prints.whole)) or _parse(candidate, content)
+        found.append(opened)
+    return found
 
 
 def content_of(candidate: Candidate) -> Content:
@@ -58,7 +86,8 @@ def parse_ahead(batch: Sequence[Candidate]) -> Parsed:
     for candidate in batch:
         with suppress(UnreadableError):  # the writer meets it again, and records it
             content = content_of(candidate)
-            if dump := _parse(candidate, content):
+            # A long dump is left to the writer, which can take it in pieces.
+            if not isinstance(content.main, LongText) and (dump := _parse(candidate, content)):
                 parsed[candidate.source, Fingerprint(content).whole] = dump
     return parsed
 
@@ -67,7 +96,9 @@ def dump_of(candidate: Candidate, content: Content, catalog: Catalog, parsed: Du
     """None for a file that is no dump and merely lay in a folder."""
     dump = parsed or _parse(candidate, content)
     if dump is None and candidate.named:
-        what = "is binary" if content.main is None else "holds no reading" if content.main.strip() else "is empty"
+        what = (
+            "is binary" if content.main is None else "holds no reading" if head_of(content.main).strip() else "is empty"
+        )
         raise UnreadableError(f"{what}: it is not a dump of a known format ({', '.join(READERS)})")
     if dump and candidate.fault:
         raise UnreadableError(candidate.fault)

@@ -1,5 +1,7 @@
 """What people declare about a run: in its path, in run.yaml files, and in options."""
 
+import hashlib
+import os
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -85,6 +87,7 @@ class RunFiles:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self._by_folder: dict[Path, Layer | UserError] = {}
+        self._digests: dict[str, str] = {}
 
     def above(self, folder: Path) -> Layer:
         if folder not in self._by_folder:
@@ -98,13 +101,33 @@ class RunFiles:
             raise UserError(found.cause, found.where)
         return found
 
+    def digest_above(self, folder: str) -> str:
+        """Of the files' bytes, which is far quicker than parsing them."""
+        if folder not in self._digests:
+            parent, path = os.path.dirname(folder), _run_file(folder)  # noqa: PTH120 (pathlib would double the time)
+            above = self.digest_above(parent) if parent != folder else ""
+            try:
+                self._digests[folder] = _digest_of(path, above) if path else above
+            except OSError as error:  # `above` then refuses the dumps with its cause
+                self._digests[folder] = str(error)
+        return self._digests[folder]
+
     def _own(self, folder: Path) -> Layer:
-        path = next((folder / name for name in RUN_FILES if (folder / name).is_file()), None)
-        if path is None:
+        if not (found := _run_file(str(folder))):
             return {}
+        path = Path(found)
         document = load_yaml(path)
         check_layer(overlay({}, document), self.catalog, Location(shown(path)))
         return document
+
+
+def _run_file(folder: str) -> str | None:
+    return next(filter(os.path.isfile, (f"{folder}{os.sep}{name}" for name in RUN_FILES)), None)
+
+
+def _digest_of(path: str, above: str) -> str:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        return hashlib.sha256(above.encode() + file.read()).hexdigest()
 
 
 def check_layer(layer: Layer, catalog: Catalog, where: Location) -> None:

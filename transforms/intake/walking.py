@@ -55,13 +55,14 @@ def single(path: Path, listings: dict[Path, dict[str, Found]]) -> Found:
 def walk(root: Path) -> Iterator[Found]:
     """Linked folders come last, so that `latest -> 2026-12-01` is known for a second name. Hidden ones are left out."""
     folders, links = deque[tuple[Path, str | None]]([(root, None)]), deque[tuple[Path, str | None]]()
-    seen: set[Path] = set()
+    seen: set[tuple[int, object]] = set()
     while folders or links:
         folder, part_of = (folders or links).popleft()
-        if folder.resolve() in seen:
-            continue
-        seen.add(folder.resolve())
         try:
+            status = folder.stat()
+            if (identity := (status.st_dev, status.st_ino or folder.resolve())) in seen:
+                continue
+            seen.add(identity)
             entries = {entry.name: entry for entry in os.scandir(folder) if not entry.name.startswith(".")}
         except OSError:  # yielded, so that the attempt to read it is refused with the cause
             yield Found(folder)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from counterhouse.transforms.readers import aperf, dcperf, perf_stat, probes, rocprof
 from counterhouse.transforms.readers.base import Bundle, Dump, Reader, UnreadableError
 from counterhouse.transforms.readers.content import read_content
+from counterhouse.transforms.readers.long_text import Text
 
 READERS: dict[str, Reader] = {
     "rocprof": rocprof.read,
@@ -23,8 +24,8 @@ READERS_VERSION = 1
 
 
 class Content(NamedTuple):
-    main: bytes | None  # None for a binary file of no known kind
-    companions: dict[str, bytes]
+    main: Text | None  # None for a binary file of no known kind
+    companions: Mapping[str, Text]
     format: str | None = None  # where the names of its files have told it
 
 
@@ -32,7 +33,7 @@ def load(path: Path, bundle: Bundle | None = None) -> Content:
     if bundle:
         names = dict.fromkeys((bundle.main, *bundle.companions))
         found = {name: read_content(path.with_name(name), binary=bundle.binary) for name in names}
-        files = {name: data if isinstance(data, bytes) else b"" for name, data in found.items()}
+        files: Mapping[str, Text] = {name: data if isinstance(data, Text) else b"" for name, data in found.items()}
     elif isinstance(content := read_content(path, is_member=aperf.is_member), dict):
         files, together = content, aperf.bundles("", content)
         if files and len(together) != 1:
@@ -46,7 +47,7 @@ def load(path: Path, bundle: Bundle | None = None) -> Content:
 
 
 def read_dump(
-    content: bytes, companions: Mapping[str, bytes] | None = None, format: str | None = None, unless: str | None = None
+    content: Text, companions: Mapping[str, Text] | None = None, format: str | None = None, unless: str | None = None
 ) -> Dump | None:
     """None for a file that is no dump, or is of the format `unless`. Raises UnreadableError for an unusable one."""
     formats = [format] if format else [name for name in _TOLD_BY_CONTENT if name != unless]

@@ -1,16 +1,19 @@
 """What a reader yields. Everything after this point is the same for every format."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple, Protocol
 
+import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
 from counterhouse.catalog.model import Affects
 from counterhouse.catalog.topology import Breakdown, Hop
 from counterhouse.common.text import plural
+from counterhouse.transforms.readers.long_text import Text
+from counterhouse.warehouse.schemas import READINGS
 
 ScopeKind = Literal["all", "socket", "cpu", "thread", "cgroup", "gpu"]  # a node is a socket; anything finer is a cpu
 
@@ -74,7 +77,17 @@ class Recording:
 
     facts: Facts
     samples: pa.Table
-    readings: pa.Table
+    pieces: Iterable[pa.Table]  # its readings, which may be too many to hold at once; it can be gone through again
+
+    @property
+    def readings(self) -> pa.Table:
+        return pa.concat_tables([READINGS.empty_table(), *self.pieces]).unify_dictionaries()
+
+
+def renumbered(table: pa.Table, offset: int) -> pa.Table:
+    """Samples or readings that are to follow others. Totals keep their number."""
+    number = table["sample"].to_numpy()
+    return table.set_column(0, "sample", pa.array(number + np.int32(offset) * (number >= 0)))
 
 
 class Reject(NamedTuple):
@@ -116,5 +129,5 @@ class Bundle(NamedTuple):
 
 
 class Reader(Protocol):
-    def __call__(self, content: bytes, companions: Mapping[str, bytes], /) -> Dump | None:
+    def __call__(self, content: Text, companions: Mapping[str, Text], /) -> Dump | None:
         """None if the content is not of this reader's format."""

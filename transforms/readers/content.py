@@ -1,28 +1,28 @@
 """A file's text as UTF-8 with plain newlines, however it was compressed, encoded or saved."""
 
-import codecs
+import os
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 
 from counterhouse.common.text import is_utf16
 from counterhouse.transforms.readers.archives import is_tar, read_members
 from counterhouse.transforms.readers.base import UnreadableError
+from counterhouse.transforms.readers.long_text import BLOCK_BYTES, LongText, Text, normalised
 
 MAX_BYTES = 8 << 30
 MAX_LINE_BYTES = 64 << 20
-_KEPT_UNMEASURED = 256 << 20
-_BLOCK = 16 << 20
+MAX_HELD_BYTES = 2 * BLOCK_BYTES
 _HEAD = 1 << 16
 _MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
 def read_content(
     path: Path, *, binary: bool = False, is_member: Callable[[str], bool] | None = None
-) -> bytes | dict[str, bytes] | None:
+) -> Text | dict[str, bytes] | None:
     """None for a binary file, unless one is expected. For a tar archive, those of its members that are asked for."""
     compression = None
     try:
@@ -30,7 +30,7 @@ def read_content(
             start = file.read(4)
             file.seek(0)
             compression = next((name for magic, name in _MAGIC.items() if start.startswith(magic)), None)
-            stream = pa.input_stream(file, compression=compression) if compression else file
+            stream = _expanded(file, compression)
             blocks = [stream.read(_HEAD)]
             if is_member and is_tar(blocks[0]):
                 return read_members(blocks[0], stream, is_member)
@@ -39,19 +39,22 @@ def read_content(
                 return None
             if not compression:
                 refuse_too_large(path.stat().st_size)
-            rest = _blocks(stream, binary)
-            blocks += islice(rest, _KEPT_UNMEASURED // _BLOCK)
-            # What expands further is first measured and thrown away, so that refusing it takes little memory.
-            if compression and sum(map(len, rest)):
+            blocks += islice(_blocks(stream, binary), MAX_HELD_BYTES // BLOCK_BYTES)
+            if stream.read(1):
+                # This measures it without keeping it, so that refusing what expands too far takes little memory.
+                if not (binary or is_utf16(blocks[0])):
+                    return LongText(file, lambda again: _blocks(_expanded(again, compression), binary))
+                sum(map(len, _blocks(stream, binary)))
                 file.seek(0)
-                blocks = [pa.input_stream(file, compression=compression).read()]
-            else:
-                blocks += rest
+                blocks = list(_blocks(_expanded(file, compression), binary))
     except OSError as error:
         if compression and error.errno is None:
             raise UnreadableError(f"the {compression} data is damaged or cut off ({error})") from error
         raise
-    return b"".join(blocks) if binary else _normalised(b"".join(blocks))
+    content = b"".join(blocks)
+    if binary:
+        return content
+    return normalised(content.decode("utf-16", errors="replace").encode() if is_utf16(content) else content)
 
 
 def refuse_too_large(size: int) -> None:
@@ -61,7 +64,7 @@ def refuse_too_large(size: int) -> None:
 
 def _blocks(stream: Any, binary: bool) -> Iterator[bytes]:
     size = unbroken = 0
-    while block := stream.read(_BLOCK):
+    while block := stream.read(BLOCK_BYTES):
         size += len(block)
         refuse_too_large(size)
         unbroken = 0 if binary or b"\n" in block or b"\r" in block else unbroken + len(block)
@@ -70,11 +73,10 @@ def _blocks(stream: Any, binary: bool) -> Iterator[bytes]:
         yield block
 
 
-def _normalised(content: bytes) -> bytes:
-    if is_utf16(content):
-        content = content.decode("utf-16", errors="replace").encode()
-    if not content.isascii():
-        content = content.replace(codecs.BOM_UTF8, b"")  # also where files were joined
-    if b"\r" in content:
-        content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return content
+def _expanded(file: IO[bytes], compression: str | None) -> Any:
+    """Arrow closes the file that it is given, so it gets a second handle."""
+    if not compression:
+        return file
+    again = os.fdopen(os.dup(file.fileno()), "rb")
+    again.seek(0)
+    return pa.input_stream(again, compression=compression)

@@ -12,11 +12,21 @@ from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from counterhouse.transforms.arrays import coded, factorize
 from counterhouse.transforms.readers import perf_stat
-from counterhouse.transforms.readers.base import Bundle, Dump, Facts, Recording, Reject, UnreadableError, set_aside
+from counterhouse.transforms.readers.base import (
+    Bundle,
+    Dump,
+    Facts,
+    Recording,
+    Reject,
+    UnreadableError,
+    renumbered,
+    set_aside,
+)
+from counterhouse.transforms.readers.long_text import Text, whole
+from counterhouse.transforms.spill import Spool
 from counterhouse.warehouse.schemas import READINGS, SAMPLES
 
 _LOG = re.compile(r"(.*perf-collector|perf-stat)\.log(?:\.gz|\.zst)?")
@@ -33,7 +43,7 @@ def bundles(folder: str, names: Collection[str]) -> list[Bundle]:
     return [Bundle("dcperf", members[0], members, owns_folder=True, hides="perf-stat")]
 
 
-def read(_main: bytes, files: Mapping[str, bytes]) -> Dump:
+def read(_main: Text, files: Mapping[str, Text]) -> Dump:
     rejects: list[Reject] = []
     logs = {
         found[1]: run
@@ -41,7 +51,9 @@ def read(_main: bytes, files: Mapping[str, bytes]) -> Dump:
         if (found := _LOG.fullmatch(name)) and (run := _read_log(name, content, rejects))
     }
     run = _joined(logs)
-    documents = {name: _document(name, content, rejects) for name, content in files.items() if name.endswith(".json")}
+    documents = {
+        name: _document(name, whole(content), rejects) for name, content in files.items() if name.endswith(".json")
+    }
     _describe(run.facts, documents)
     if not logs and not run.facts.scores:
         line, reason = rejects[0] if rejects else Reject(None, "it has no perf log and no scores")
@@ -51,7 +63,7 @@ def read(_main: bytes, files: Mapping[str, bytes]) -> Dump:
     return Dump([run], rejects)
 
 
-def _read_log(name: str, content: bytes, rejects: list[Reject]) -> Recording | None:
+def _read_log(name: str, content: Text, rejects: list[Reject]) -> Recording | None:
     try:
         dump = perf_stat.read(content, {})
     except UnreadableError as error:
@@ -68,16 +80,17 @@ def _read_log(name: str, content: bytes, rejects: list[Reject]) -> Recording | N
 
 def _joined(logs: dict[str, Recording]) -> Recording:
     if len(logs) < 2:
-        blank = Recording(Facts(format="", events=[], readings=0), SAMPLES.empty_table(), READINGS.empty_table())
+        blank = Recording(Facts(format="", events=[], readings=0), SAMPLES.empty_table(), [])
         return next(iter(logs.values()), blank)
-    samples, readings, offset = [], [], 0
+    samples, readings, offset = [], Spool(), 0
     for name, log in logs.items():
-        codes, repeats = factorize(log.readings["event_group"])
-        groups = coded(codes, [name + (repeat or "") for repeat in repeats])
-        readings.append(
-            _renumbered(log.readings, offset).set_column(READINGS.names.index("event_group"), "event_group", groups)
-        )
-        samples.append(_renumbered(log.samples, offset))
+        for piece in log.pieces:
+            codes, repeats = factorize(piece["event_group"])
+            groups = coded(codes, [name + (repeat or "") for repeat in repeats])
+            readings.append(
+                renumbered(piece, offset).set_column(READINGS.names.index("event_group"), "event_group", groups)
+            )
+        samples.append(renumbered(log.samples, offset))
         offset += len(log.samples)
     each = [log.facts for log in logs.values()]
     facts = each[0].model_copy()
@@ -85,14 +98,7 @@ def _joined(logs: dict[str, Recording]) -> Recording:
     facts.readings = sum(one.readings for one in each)
     facts.duration_s = max(one.duration_s or 0 for one in each) or None
     facts.caveats = list({caveat.rule: caveat for one in each for caveat in one.caveats}.values())
-    return Recording(facts, pa.concat_tables(samples), pa.concat_tables(readings).unify_dictionaries())
-
-
-def _renumbered(table: pa.Table, offset: int) -> pa.Table:
-    number = table["sample"]
-    return table.set_column(
-        0, "sample", pc.if_else(pc.less(number, 0), number, pc.add(number, offset)).cast(pa.int32())
-    )
+    return Recording(facts, pa.concat_tables(samples), readings)
 
 
 def _document(name: str, content: bytes, rejects: list[Reject]) -> dict[str, Any]:

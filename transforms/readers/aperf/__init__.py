@@ -12,6 +12,7 @@ from counterhouse.transforms.readers.aperf import lines
 from counterhouse.transforms.readers.aperf.bincode import Cursor, DamagedError
 from counterhouse.transforms.readers.aperf.config import read_config
 from counterhouse.transforms.readers.base import Bundle, Dump, Facts, Reject, UnreadableError, set_aside
+from counterhouse.transforms.readers.long_text import Text, whole
 
 _PMU_TAG, _SYSTEM_TAG = 7, 3
 _PMU_FILE = re.compile(r"perf_stat(_.*)?\.bin")
@@ -31,9 +32,10 @@ def bundles(_folder: str, names: Collection[str]) -> list[Bundle]:
     ]
 
 
-def read(content: bytes, companions: Mapping[str, bytes]) -> Dump:
+def read(content: Text, others: Mapping[str, Text]) -> Dump:
+    companions = {name: whole(data) for name, data in others.items()}
     rejects: list[Reject] = []
-    records = _records(content, rejects)
+    records = _records(whole(content), rejects)
     if not records:
         raise UnreadableError(rejects[0].reason if rejects else "holds no PMU records")
     config = read_config(companions.get(_CONFIG_FILE), records[0][1], rejects)

@@ -60,7 +60,7 @@ def recording(records: list[tuple[datetime, str]], config: Config, rejects: list
         duration_s=float(np.nansum(durations)) or None,
         started_at=started,
     )
-    return Recording(facts, samples, pa.table(arrays, schema=READINGS))
+    return Recording(facts, samples, [pa.table(arrays, schema=READINGS)])
 
 
 class _Parser:

@@ -12,8 +12,10 @@ from dateutil import parser as dates
 
 from counterhouse.common.text import plural
 from counterhouse.transforms.readers.base import Caveat, Dump, Recording, Reject, UnreadableError
+from counterhouse.transforms.readers.long_text import LongText, Text, whole
 from counterhouse.transforms.readers.perf_stat import fast_csv, scanner
 from counterhouse.transforms.readers.perf_stat.assemble import assemble
+from counterhouse.transforms.readers.perf_stat.stitching import stitched
 
 MAX_REJECTS = 1000
 _MARKER = b"# started on "
@@ -22,6 +24,7 @@ _METRIC_ONLY = re.compile(
     rb"\s*(?:\{\}\s*)?(?:\{[^\n]*\"(?:metric-value|insn per cycle|GHz)\""
     rb"|[^\n]*(?:insn per cycle|tma_retiring|Inbound Read\(MB\))[^\n]*\n[^a-zA-Z\n]*\d)"
 )
+_TIMED = re.compile(rb"\d\.\d{9}")
 _HINTS = re.compile(
     rb'"counter-value"|<not (?:counted|supported)>|\d\D{1,8}\d{1,3}[.,]\d\d|seconds time elapsed'
     rb"|cycles|instructions|-clock|-misses|-faults|Performance counter|# started on|insn per cycle|metric-value|/,"
@@ -29,23 +32,19 @@ _HINTS = re.compile(
 )
 
 
-def read(content: bytes, _companions: Mapping[str, bytes]) -> Dump | None:
-    if not _HINTS.search(content):
+def read(text: Text, _companions: Mapping[str, Text]) -> Dump | None:
+    if isinstance(text, LongText) and not any(map(_HINTS.search, text.blocks())):
         return None
-    recordings: list[Recording] = []
-    rejects: list[Reject] = []
-    line = 1
-    for section in _sections(content):
-        for block in fast_csv.read(section, line) or scanner.scan(section, line):
-            runs = assemble(block, _started_at(section))
-            recordings += runs
-            rejects += block.rejects
-            for run in runs if block.rejects else ():
-                run.facts.caveats.append(_lost_lines(block.rejects, run))
-        line += section.count(b"\n") if len(section) < len(content) else 0
-    if not recordings:
-        _refuse_if_perf(content, rejects)
-        return None
+    dump = stitched(text.blocks(), _read_lines) if isinstance(text, LongText) and _TIMED.search(text.head) else None
+    if dump is None:
+        content = whole(text)
+        if not _HINTS.search(content):
+            return None
+        dump = _read_lines(content, 1)
+        if not dump.recordings:
+            _refuse_if_perf(content, dump.rejects)
+            return None
+    recordings, rejects = dump.recordings, dump.rejects
     first = recordings[0].facts.started_at
     for run in recordings:
         if first and run.facts.started_at:
@@ -58,9 +57,22 @@ def read(content: bytes, _companions: Mapping[str, bytes]) -> Dump | None:
     return Dump(recordings, rejects)
 
 
+def _read_lines(content: bytes, line: int) -> Dump:
+    dump = Dump([])
+    for section in _sections(content):
+        for block in fast_csv.read(section, line) or scanner.scan(section, line):
+            runs = assemble(block, _started_at(section))
+            dump.recordings += runs
+            dump.rejects += block.rejects
+            for run in runs if block.rejects else ():
+                run.facts.caveats.append(_lost_lines(block.rejects, run))
+        line += section.count(b"\n") if len(section) < len(content) else 0
+    return dump
+
+
 def _sections(content: bytes) -> Iterator[bytes]:
-    start = 0
-    while (end := content.find(_MARKER, start + 1)) >= 0:
+    start, may_be_marked = 0, b"#" in content  # one byte is far quicker to look for
+    while may_be_marked and (end := content.find(_MARKER, start + 1)) >= 0:
         yield content[start:end]
         start = end
     yield content[start:]

@@ -116,9 +116,9 @@ def _recording(parts: pa.Table, totals: pa.Table, block: Block, started_at: date
         durations = np.array([inference.elapsed_s(parts, block)])
     durations[durations <= 0] = np.nan
     samples = {"sample": np.arange(len(ends)), "time_s": nullable(ends), "duration_s": nullable(durations)}
-    readings = _readings(parts, sample)
+    readings = [_readings(parts, sample)]
     if len(totals):
-        readings = pa.concat_tables([readings, _readings(totals, np.full(len(totals), TOTALS_SAMPLE))])
+        readings.append(_readings(totals, np.full(len(totals), TOTALS_SAMPLE)))
     facts = inference.facts(parts, sample, durations, block)
     facts.started_at = started_at
     blank = {name: pa.nulls(len(ends), SAMPLES.field(name).type) for name in ("kernel", "attributes")}
@@ -129,14 +129,15 @@ def _readings(records: pa.Table, sample: Ints) -> pa.Table:
     scope, pairs = factorize_together(records["place"], records["cgroup"])
     names = [" ".join(part for part in pair if part) or "all" for pair in pairs]
     event, events = factorize(records["event"])
-    occurrence = _occurrences((sample.astype(np.int64) * len(names) + scope) * len(events) + event)
-    duplicated = np.bincount(event[occurrence > 0], minlength=len(events)) > 0
-    group = np.where(duplicated[event], occurrence + 1, 0)
-    columns = {
-        "sample": sample,
-        "scope": coded(scope, names),
-        "event_group": coded(group, [None, *(f"#{number}" for number in range(1, group.max() + 1))]),
-    }
+    columns = {"sample": sample.astype(np.int32), "scope": coded(scope, names)}
+    keys = (sample.astype(np.int64) * len(names) + scope) * len(events) + event
+    if (keys[1:] > keys[:-1]).all():
+        columns["event_group"] = pa.nulls(len(keys), READINGS.field("event_group").type)
+    else:
+        occurrence = _occurrences(keys)
+        duplicated = np.bincount(event[occurrence > 0], minlength=len(events)) > 0
+        group = np.where(duplicated[event], occurrence + 1, 0)
+        columns["event_group"] = coded(group, [None, *(f"#{number}" for number in range(1, group.max() + 1))])
     return pa.table([columns[name] if name in columns else records[name] for name in READINGS.names], schema=READINGS)
 
 

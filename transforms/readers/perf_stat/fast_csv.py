@@ -12,6 +12,7 @@ from counterhouse.transforms.readers.perf_stat import csv_lines, scanner
 from counterhouse.transforms.readers.perf_stat.records import MAX_LINE, PLACE, RECORDS, SUMMARY_TIME, THREAD, Block
 
 _HEAD_LINES = 50
+_BLOCK_BYTES = 64 << 20
 _HIDDEN_COMMA = "\x1f"
 _WORDS = pa.dictionary(pa.int32(), pa.string())
 _FIELDS = {  # in the order in which perf prints them
@@ -81,6 +82,8 @@ def _parse(body: bytes, dialect: csv_lines.Dialect, first: re.Match[str]) -> pa.
         "cgroup": first["cgroup"] is not None,
     }
     fields = {name: kind for name, kind in _FIELDS.items() if present.get(name, True)}
+    if b"<" not in body and b"+" not in body:  # every value is a plain number
+        fields["value"] = pa.float64()
     extras = [f"metric{index}" for index in range(first.string[first.end("percent") :].count(dialect.separator))]
 
     def is_harmless(row: csv.InvalidRow) -> str:
@@ -91,7 +94,7 @@ def _parse(body: bytes, dialect: csv_lines.Dialect, first: re.Match[str]) -> pa.
     try:
         table = csv.read_csv(
             pa.BufferReader(_hide_commas(body) if dialect.separator == "," else body),
-            csv.ReadOptions(column_names=[*fields, *extras]),
+            csv.ReadOptions(column_names=[*fields, *extras], use_threads=False, block_size=_BLOCK_BYTES),
             csv.ParseOptions(delimiter=dialect.separator, quote_char=False, invalid_row_handler=is_harmless),
             csv.ConvertOptions(column_types=fields, include_columns=list(fields), null_values=[""]),
         )
@@ -109,9 +112,10 @@ def _hide_commas(body: bytes) -> bytes:
 
 
 def _records(table: pa.Table) -> pa.Table | None:
-    metric_lines = pc.and_(pc.equal(table["value"], ""), pc.equal(pc.utf8_length(table["event"].cast(pa.string())), 0))
-    if pc.any(metric_lines).as_py():
-        table = table.filter(pc.invert(metric_lines))
+    is_text = pa.types.is_string(table["value"].type)
+    blank = pc.equal(table["value"], "") if is_text else table["value"].is_null()
+    if pc.any(blank).as_py():  # a line with only a further metric
+        table = table.filter(pc.invert(pc.and_(blank, pc.equal(table["event"].cast(pa.string()), ""))))
     columns = {name: table[name] for name in table.column_names}
     if not len(table) or any(column.null_count for column in columns.values()):
         return None
@@ -122,7 +126,7 @@ def _records(table: pa.Table) -> pa.Table | None:
         columns[name] = coded(codes, [word.strip().replace(_HIDDEN_COMMA, ",") or None for word in words])
     status = np.zeros(len(table), np.int32)
     text = columns["value"]
-    if pc.any(pc.starts_with(text, "<")).as_py():
+    if is_text and pc.any(pc.starts_with(text, "<")).as_py():
         status = pc.index_in(text, pa.array(["<not counted>", "<not supported>"])).fill_null(-1).to_numpy() + 1
         text = pc.if_else(pa.array(status > 0), None, text)
     columns["value"] = pc.cast(text, pa.float64())
@@ -130,7 +134,7 @@ def _records(table: pa.Table) -> pa.Table | None:
     time, percent = columns["time"].to_numpy(), columns["running_pct"].to_numpy()
     in_order = np.isfinite(time).all() and time[0] > SUMMARY_TIME and (np.diff(time) >= 0).all()
     plain_numbers = pc.all(pc.is_finite(columns["value"]), min_count=0).as_py()
-    rounded = pc.any(pc.match_substring(text, "+"), min_count=0).as_py()  # as in a spreadsheet's 1.2E+12
+    rounded = is_text and pc.any(pc.match_substring(text, "+"), min_count=0).as_py()  # as in a spreadsheet's 1.2E+12
     if not (in_order and plain_numbers and ((percent >= 0) & (percent <= 101)).all()) or rounded:
         return None
     return pa.table([columns.get(field.name, pa.nulls(len(table), field.type)) for field in RECORDS], schema=RECORDS)

@@ -36,7 +36,7 @@ def facts(records: pa.Table, sample: Ints, durations: Floats, block: Block) -> F
         sockets=len(sockets) or None,
         duration_s=total or None,
         clock_skew_s=CLOCK_SKEW_S,
-        whole_percents=not block.is_text and not (percent % 1 > 0).any(),
+        whole_percents=not block.is_text and not (percent > np.floor(percent)).any(),
     )
     if not total:
         found.duration_estimate_s = _estimated_duration(records, event, names, found)

@@ -4,21 +4,23 @@ from collections.abc import Mapping
 
 from counterhouse.transforms.readers import perf_stat
 from counterhouse.transforms.readers.base import Dump, Reject, UnreadableError
+from counterhouse.transforms.readers.long_text import Text, blocks_of, head_of, whole
 from counterhouse.transforms.readers.probes.cases import recording
 from counterhouse.transforms.readers.probes.plain_csv import is_plain_csv, read_plain_csv
 from counterhouse.transforms.readers.probes.report import is_report, read_report
 
 
-def read(content: bytes, _companions: Mapping[str, bytes]) -> Dump | None:
+def read(text: Text, _companions: Mapping[str, Text]) -> Dump | None:
+    if not (is_plain_csv(head_of(text)) or any(map(is_report, blocks_of(text)))):
+        return None
+    content = whole(text)
     rejects: list[Reject] = []
     counted = Dump([])
     if is_plain_csv(content):
         runs = [read_plain_csv(content.decode(errors="replace"), rejects)]
-    elif is_report(content):
+    else:
         runs = read_report(content.decode(errors="replace"), rejects)
         counted = perf_stat.read(content, {}) or counted  # the probe may have run under perf
-    else:
-        return None
     if not any(runs) and not counted.recordings:
         line, reason = rejects[0] if rejects else Reject(None, "this probe dump holds no case")
         raise UnreadableError(reason, line)

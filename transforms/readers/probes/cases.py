@@ -50,7 +50,7 @@ def recording(cases: list[Case], rejects: list[Reject]) -> Recording:
         cases=cases,
         caveats=set_aside(rejects),
     )
-    return Recording(facts, pa.Table.from_pylist(samples, schema=SAMPLES), readings)
+    return Recording(facts, pa.Table.from_pylist(samples, schema=SAMPLES), [readings])
 
 
 def readings_of(samples: np.ndarray, events: tuple[str, ...], values: np.ndarray) -> pa.Table:

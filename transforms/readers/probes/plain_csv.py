@@ -12,7 +12,9 @@ _TITLE_LINES = 5
 
 
 def is_plain_csv(content: bytes) -> bool:
-    return any(_is_header(row) for _, row in _lines(content[:_HEAD].decode(errors="replace"))[:_TITLE_LINES])
+    return b"case" in content[:_HEAD].lower() and any(
+        _is_header(row) for _, row in _lines(content[:_HEAD].decode(errors="replace"))[:_TITLE_LINES]
+    )
 
 
 def _is_header(row: str) -> bool:

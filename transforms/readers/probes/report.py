@@ -18,7 +18,7 @@ _NEEDED = ("Actual", "Ovhd", "Drain", "Wire", "BN.BW")
 
 
 def is_report(content: bytes) -> bool:
-    return b"data=" in content and bool(re.search(_HEADING.encode(), content))
+    return b"=" in content and b"data=" in content and bool(re.search(_HEADING.encode(), content))
 
 
 def read_report(text: str, rejects: list[Reject]) -> list[list[Case]]:

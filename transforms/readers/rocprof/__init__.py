@@ -4,7 +4,8 @@ Each kernel dispatch is a sample. The counters of a level file form an event gro
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from counterhouse.transforms.readers.base import (
     UnreadableError,
     set_aside,
 )
+from counterhouse.transforms.readers.long_text import Text, whole
 from counterhouse.transforms.readers.rocprof import system
 from counterhouse.transforms.readers.rocprof.counter_file import CounterFile, read_counter_file
 from counterhouse.transforms.readers.rocprof.timing import timing_caveats
@@ -42,32 +44,42 @@ def bundles(_folder: str, names: Collection[str]) -> list[Bundle]:
     ]
 
 
-def read(content: bytes, companions: Mapping[str, bytes]) -> Dump | None:
+@dataclass
+class _Readings:
+    files: list[CounterFile]  # the main one first
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        scopes = self.files[0].scopes  # a GPU's id can differ between passes
+        for file in self.files:
+            yield from file.readings(scopes)
+
+
+def read(content: Text, companions: Mapping[str, Text]) -> Dump | None:
     main = read_counter_file(content)
     if main is None:
         return None
-    if not len(main.readings):
+    if not main.size:
         line, reason = main.rejects[0] if main.rejects else Reject(1, "holds no counter values")
         raise UnreadableError(reason, line)
     facts = Facts(format="rocprof", events=[], readings=0, scope_kind="gpu", pass_noise=PASS_NOISE)
-    pieces, rejects = [main.readings], list(main.rejects)
+    files, rejects = [main], list(main.rejects)
     for name, text in companions.items():
         if level := _LEVEL_FILE.fullmatch(name):
-            piece, fault = _level_readings(main, text, level[1])
-            pieces += piece
+            usable, fault = _level_file(main, text, level[1])
+            files += usable
             rejects += [Reject(None, f"{name} was left out: {fault}")] if fault else []
-        elif fault := system.describe(facts, name, text, main.dispatches["gpu"].unique().to_pylist()):
+        elif fault := system.describe(facts, name, whole(text), main.dispatches["gpu"].unique().to_pylist()):
             rejects.append(Reject(None, f"{name} was left out: {fault}"))
-    readings = pa.concat_tables(pieces).unify_dictionaries()
-    facts.events, facts.readings = readings["event"].unique().to_pylist(), len(readings)
+    facts.events = list(dict.fromkeys(event for file in files for event in file.events))
+    facts.readings = sum(file.size for file in files)
     facts.duration_s = float(np.nansum(main.durations)) or None
     facts.caveats += timing_caveats(main)
     facts.caveats += set_aside(rejects)
     samples = main.dispatches.select(SAMPLES.names).cast(SAMPLES)
-    return Dump([Recording(facts, samples, readings)], rejects)
+    return Dump([Recording(facts, samples, _Readings(files))], rejects)
 
 
-def _level_readings(main: CounterFile, content: bytes, group: str) -> tuple[list[pa.Table], str | None]:
+def _level_file(main: CounterFile, content: Text, group: str) -> tuple[list[CounterFile], str | None]:
     """A level file is a pass of its own, whose rows match the main file's by position."""
     try:
         level = read_counter_file(content, group)
@@ -79,10 +91,9 @@ def _level_readings(main: CounterFile, content: bytes, group: str) -> tuple[list
             "it is no counter file" if level is None else f"line {level.rejects[0].line}: {level.rejects[0].reason}",
         )
     ours, theirs = (file.dispatches["kernel"].to_pylist() for file in (main, level))
-    if list(map(_bare, ours)) != list(map(_bare, theirs)):
+    if ours != theirs and list(map(_bare, ours)) != list(map(_bare, theirs)):
         return [], f"its {len(theirs)} dispatches are not the {len(ours)} of the main file, in the same order"
-    scopes = main.scopes.take(level.readings["sample"].combine_chunks())  # a GPU's id can differ between passes
-    return [level.readings.set_column(level.readings.schema.get_field_index("scope"), "scope", scopes)], None
+    return [level], None
 
 
 def _bare(kernel: str) -> str:

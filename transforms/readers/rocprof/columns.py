@@ -1,6 +1,7 @@
 """What each version of rocprof calls the columns that are not counters, and the parsing of a file into columns."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from counterhouse.common.threads import ahead
 from counterhouse.transforms.arrays import Ints, positions
 from counterhouse.transforms.readers.base import Reject, UnreadableError
+from counterhouse.transforms.readers.long_text import Text, blocks_of, count_lines, head_of
+from counterhouse.transforms.spill import Spool
 
 _ROLES = {
     "dispatch": ("index", "dispatch_id"),
@@ -34,15 +38,14 @@ _NUMBER = r"^\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?|[nN]a[nN])?\s*$"
 @dataclass
 class Columns:
     about: dict[str, pa.ChunkedArray]  # by role, as text
-    counters: list[tuple[str, pa.ChunkedArray]]  # of the wide layout
+    names: list[str]  # of the wide layout's counters
+    counters: Spool  # their columns, a stretch of rows at a time
     rejects: list[Reject]
 
 
-def read_columns(content: bytes) -> Columns | None:
+def read_columns(content: Text) -> Columns | None:
     """None unless the header is that of a counter file."""
-    if content.startswith(b"sep="):  # a spreadsheet's hint; its newline stays, so that lines keep their numbers
-        content = content[content.find(b"\n") :]
-    first_line = content[: 1 << 20].lstrip(b"\n").partition(b"\n")[0].decode(errors="replace")
+    first_line = _without_hint(head_of(content)).lstrip(b"\n").partition(b"\n")[0].decode(errors="replace")
     if not re.search("(?i)kernel_?name", first_line):
         return None
     separator = max(",;\t", key=first_line.count)
@@ -55,13 +58,37 @@ def read_columns(content: bytes) -> Columns | None:
     if not ({"dispatch", "kernel"} <= roles.keys() and (is_long or any(header[at][:2].isupper() for at in counters))):
         return None
     numeric = [roles["value"]] if is_long else counters
-    table, rejects = _parse(content, separator, header, numeric, list(roles.values()))
-    is_dispatch = pc.match_substring_regex(table[str(roles["dispatch"])], r"^\s*\d+(\.0*)?\s*$")
-    for text in table[str(roles["dispatch"])].filter(pc.invert(is_dispatch)).to_pylist()[:100]:
-        rejects.append(Reject(None, f"a row has {text[:40]!r} for its dispatch, which is not a number"))
-    table = table.filter(is_dispatch)
-    about = {role: table[str(index)] for role, index in roles.items()}
-    return Columns(about, [] if is_long else [(header[index], table[str(index)]) for index in counters], rejects)
+    found = Columns({}, [] if is_long else [header[index] for index in counters], Spool(), [])
+    described = []
+
+    def parse(stretch: tuple[bytes, int]) -> tuple[pa.Table, list[Reject]]:
+        table, rejects = _parse(stretch[0], separator, header, numeric, list(roles.values()))
+        rejects = [Reject(line and line + stretch[1], reason) for line, reason in rejects]
+        is_dispatch = pc.match_substring_regex(table[str(roles["dispatch"])], r"^\s*\d+(\.0*)?\s*$")
+        for text in table[str(roles["dispatch"])].filter(pc.invert(is_dispatch)).to_pylist()[:100]:
+            rejects.append(Reject(None, f"a row has {text[:40]!r} for its dispatch, which is not a number"))
+        return table if pc.all(is_dispatch).as_py() else table.filter(is_dispatch), rejects
+
+    for table, rejects in ahead(parse, _stretches(content, first_line.encode())):
+        found.rejects += rejects
+        described.append(pa.table({role: table[str(index)] for role, index in roles.items()}))
+        if len(table) and not is_long:
+            found.counters.append(table.select(list(map(str, counters))))
+    found.about = dict(zip(roles, pa.concat_tables(described).columns, strict=True))
+    return found
+
+
+def _without_hint(content: bytes) -> bytes:
+    """A spreadsheet may begin with sep=. Its newline stays, so that lines keep their numbers."""
+    return content[content.find(b"\n") :] if content.startswith(b"sep=") else content
+
+
+def _stretches(content: Text, header: bytes) -> Iterator[tuple[bytes, int]]:
+    """Each is a file of its own, and comes with what its line numbers lack."""
+    lines = 0
+    for block in blocks_of(content):
+        yield (b"\n".join([header, block]), lines - 1) if lines else (_without_hint(block), 0)
+        lines += count_lines(block)
 
 
 def _parse(
@@ -88,7 +115,7 @@ def _parse(
         return arrow_csv.read_csv(
             pa.BufferReader(content),
             arrow_csv.ReadOptions(
-                use_threads=False, block_size=16 << 20, skip_rows=start, column_names=list(map(str, range(len(header))))
+                use_threads=False, block_size=64 << 20, skip_rows=start, column_names=list(map(str, range(len(header))))
             ),
             arrow_csv.ParseOptions(delimiter=separator, invalid_row_handler=set_aside),
             arrow_csv.ConvertOptions(column_types=types, include_columns=list(types)),

@@ -1,10 +1,8 @@
 """Timestamps that cannot be right: zero durations, and a column that has slipped by a row."""
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from counterhouse.transforms.arrays import Floats, floats
+from counterhouse.transforms.arrays import Floats
 from counterhouse.transforms.readers.base import Caveat
 from counterhouse.transforms.readers.rocprof.counter_file import CounterFile
 
@@ -47,9 +45,7 @@ def timing_caveats(file: CounterFile) -> list[Caveat]:
 
 
 def _busy_cycles(file: CounterFile) -> Floats:
-    rows = file.readings.filter(pc.is_in(file.readings["event"], value_set=pa.array(["GRBM_GUI_ACTIVE"])))
-    cycles = np.full(len(file.durations), np.nan)
-    cycles[rows["sample"].to_numpy()] = floats(rows["value"])
+    cycles = file.by_dispatch("GRBM_GUI_ACTIVE")
     return np.where(cycles > 0, cycles, np.nan)
 
 

@@ -1,0 +1,90 @@
+"""Reads a long dump of intervals a stretch at a time, and joins the stretches into the runs that they were cut from."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from counterhouse.common.threads import ahead
+from counterhouse.transforms.arrays import floats, nullable
+from counterhouse.transforms.readers.base import Dump, Recording, renumbered
+from counterhouse.transforms.readers.long_text import count_lines
+from counterhouse.transforms.spill import Spool
+
+_TIMESTAMP = re.compile(rb"\d+\.\d{9}(?!\d)")
+_TAIL_BYTES = 1 << 14
+
+
+def stitched(blocks: Iterable[bytes], read: Callable[[bytes, int], Dump]) -> Dump | None:
+    """None if it is anything but plain runs of intervals, as the rest can only be told from the whole file."""
+    runs: list[_Run] = []
+    dump = Dump([])
+    for stretch in ahead(lambda piece: read(*piece), _stretches(blocks)):
+        dump.rejects += stretch.rejects
+        for number, recording in enumerate(stretch.recordings):
+            if not _is_plain(recording):
+                return None
+            if not (number == 0 and runs and runs[-1].goes_on_with(recording)):
+                runs.append(_Run(recording))
+            elif not runs[-1].extend(recording):
+                return None
+    dump.recordings = [run.finished() for run in runs]
+    return dump if runs else None
+
+
+def _stretches(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
+    """Each with the number of its first line. A block's last interval may go on, so it waits for the next."""
+    rest, line = b"", 1
+    for block in blocks:
+        text = rest + block
+        stamps = _TIMESTAMP.findall(text[-_TAIL_BYTES:])
+        end = text.rfind(b"\n", 0, text.find(stamps[-1])) + 1 if stamps else 0
+        if end:
+            yield (stretch := text[:end]), line
+            line += count_lines(stretch)
+        rest = text[end:]
+    yield rest, line
+
+
+def _is_plain(recording: Recording) -> bool:
+    """Whether a hybrid CPU's counts are of a process is judged from the whole run."""
+    is_hybrid = recording.facts.moves_between_core_types or any(
+        caveat.rule == "hybrid_multiplexing" for caveat in recording.facts.caveats
+    )
+    return not (is_hybrid or recording.samples["time_s"].null_count)
+
+
+class _Run:
+    def __init__(self, first: Recording) -> None:
+        self.facts, self.samples, self.pieces = first.facts, [first.samples], Spool(first.pieces)
+
+    @property
+    def end_s(self) -> float:
+        return self.samples[-1]["time_s"][-1].as_py()
+
+    def goes_on_with(self, more: Recording) -> bool:
+        return more.facts.started_at is None and more.samples["time_s"][0].as_py() >= self.end_s
+
+    def extend(self, more: Recording) -> bool:
+        """False if the two cannot be joined after all."""
+        facts, durations = self.facts, np.diff(floats(more.samples["time_s"]), prepend=self.end_s)
+        if durations[0] == 0 or more.facts.scope_kind != facts.scope_kind:
+            return False
+        offset = sum(map(len, self.samples))
+        samples = more.samples.set_column(2, "duration_s", nullable(durations))
+        self.samples.append(renumbered(samples, offset))
+        for piece in more.pieces:
+            self.pieces.append(renumbered(piece, offset))
+        facts.events = list(dict.fromkeys([*facts.events, *more.facts.events]))
+        facts.readings += more.facts.readings
+        facts.sockets = max(facts.sockets or 0, more.facts.sockets or 0) or None
+        facts.whole_percents &= more.facts.whole_percents
+        facts.caveats += [one for one in more.facts.caveats if one.rule not in {own.rule for own in facts.caveats}]
+        return True
+
+    def finished(self) -> Recording:
+        samples = pa.concat_tables(self.samples).combine_chunks()
+        self.facts.duration_s = pc.sum(samples["duration_s"]).as_py()
+        return Recording(self.facts, samples, self.pieces)
