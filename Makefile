@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := --warehouse build/demo
 
-.PHONY: install test lint demo mutations
+.PHONY: install test lint demo mutations bench
 
 install: $(VENV)/.installed
 
@@ -22,6 +22,9 @@ lint: install
 
 mutations: install
 	$(BIN)/python benchmarks/mutations.py
+
+bench: install
+	$(BIN)/python benchmarks/speed.py $(CASES) $(if $(DCPERF),--dcperf '$(DCPERF)') $(if $(ROCPROF),--rocprof '$(ROCPROF)')
 
 demo: install
 	@rm -rf build/demo

@@ -5,23 +5,16 @@ from collections.abc import Callable
 from counterhouse.catalog.formula import COMPARISONS, Inlined, Node, Number, Op, Ref
 
 
-def to_sql(node: Node, column: Callable[[Ref], str]) -> str:
+def to_sql(node: Node, column: Callable[[Ref], str], lenient: bool = False) -> str:
     """A DOUBLE expression. Conditions are 1 or 0; a division by zero, like any missing input, gives NULL."""
-
-    def compile_node(node: Node, lenient: bool = False) -> str:
-        if isinstance(node, Number):
-            return f"('{node.value!r}'::DOUBLE)"
-        if isinstance(node, Ref):
-            return column(node)
-        if isinstance(node, Inlined):
-            value = compile_node(node.formula, lenient)
-            return (
-                value if node.valid_if is None else f"(CASE WHEN {compile_node(node.valid_if)} <> 0 THEN {value} END)"
-            )
-        arguments = [compile_node(argument, lenient or node.op == "defined") for argument in node.args]
-        return _operation(node, arguments, lenient)
-
-    return compile_node(node)
+    if isinstance(node, Number):
+        return f"('{node.value!r}'::DOUBLE)"
+    if isinstance(node, Ref):
+        return column(node)
+    if isinstance(node, Inlined):
+        value = to_sql(node.formula, column, lenient)
+        return value if node.valid_if is None else f"(CASE WHEN {to_sql(node.valid_if, column)} <> 0 THEN {value} END)"
+    return _operation(node, [to_sql(one, column, lenient or node.op == "defined") for one in node.args], lenient)
 
 
 def _operation(node: Op, args: list[str], lenient: bool) -> str:

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -27,6 +27,11 @@ def ahead(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Generator[O
                 under_way.append(pool.submit(work, item))
         while under_way:
             yield under_way.popleft().result()
+
+
+def each(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    """With threads, unless there is only one item."""
+    return list((ahead if len(items) > 1 else map)(work, items))
 
 
 def batches(

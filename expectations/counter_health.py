@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from counterhouse.catalog.model import Affects, Event
+from counterhouse.common.threads import each
 from counterhouse.expectations.findings import ERROR, VERDICTS, WARNING, Finding, amount, chosen, extent, finite
 from counterhouse.expectations.gx import Comparison
 from counterhouse.transforms.arrays import Floats, Mask, any_of, positions, ratio, sum_by
@@ -48,12 +49,15 @@ class Probe:
         )
         starts = np.searchsorted(grid.row_run, np.arange(len(grid.runs)))
         worst = np.full((2, len(grid.layout.series), len(grid.runs)), np.nan)
-        for block in filter(None, (list(self.series[block]) for block in grid.blocks)):
+
+        def look_at(block: list[int]) -> None:
             measure = self.measure(block)
             if stub.any():
                 worst[1, block] = np.fmax.reduceat(np.where(stub, measure, np.nan), starts, axis=1)
                 measure = np.where(stub, np.nan, measure)
             worst[0, block] = np.fmax.reduceat(measure, starts, axis=1)
+
+        each(look_at, [list(self.series[block]) for block in grid.blocks if self.series[block]])
         self.comparison = Comparison(self.rule, "ceiling", worst, np.array(1.0))
         self._faulty_rows: dict[int, Mask] = {}
 

@@ -85,6 +85,8 @@ def load() -> Any:
 
 
 def load_meanwhile() -> None:
+    import pandas  # noqa: F401 (Arrow loads it too, and two threads must not import one package at once)
+
     threading.Thread(target=load, name="importing GX").start()
 
 

@@ -18,6 +18,7 @@ from counterhouse.expectations.alerts.lifecycle import update_alerts
 from counterhouse.expectations.alerts.silence import silent_hosts
 from counterhouse.expectations.catalog_tables import formula_history, spec_rows, topology_rows
 from counterhouse.expectations.history import vanished_metrics
+from counterhouse.expectations.lint import lint
 from counterhouse.expectations.staleness import Plan, Stale, Versions, plan
 from counterhouse.flows.cluster import Cluster, connected
 from counterhouse.flows.job import Job, Progress, Runner, directly, silently
@@ -26,6 +27,7 @@ from counterhouse.flows.settings import Settings
 from counterhouse.flows.summary import Summary
 from counterhouse.flows.watch import alerting_on_failure, heartbeat_address, ping
 from counterhouse.transforms.intake.ingest import Ingester
+from counterhouse.transforms.intake.ledger import Ledger
 from counterhouse.transforms.intake.opening import Parsed, open_ahead, parse_ahead
 from counterhouse.transforms.intake.remote import is_url
 from counterhouse.transforms.intake.walking import expand
@@ -61,6 +63,19 @@ def check_job(job: Job) -> None:
     for source in job.sources:
         if not is_url(source):
             expand(source)
+
+
+def warm_up(job: Job) -> None:
+    """Loads what the night will need, for a caller that has to wait anyway."""
+    manifest = read_manifest(job.settings.warehouse)
+    catalog = job.catalog(manifest)
+    if manifest and manifest.catalog_version == Versions.linted(catalog, manifest).whole:
+        ledger = Ledger(Snapshot(job.settings.warehouse, manifest))
+        local = [source for source in job.sources if not is_url(source)]
+        if all(map(ledger.unchanged, job.discovery(catalog).find(local, ledger.stamps()))):
+            return
+    lint(catalog)
+    gx.load()
 
 
 def run_night(job: Job, progress: Progress = silently, run: Runner = directly) -> Summary:
@@ -168,7 +183,7 @@ def _ingest(
     most = min(FILES_PER_BATCH, crew.share(len(pending)))
     planned = list(batches(pending, lambda candidate: candidate.text_size, BYTES_PER_BATCH, most))
     parsed = crew.cluster.map(parse_ahead, planned) if crew.cluster else repeat(Parsed())
-    if transaction and len(planned) > 1 and not crew.cluster:
+    if transaction and sum(candidate.text_size for candidate in pending) > BYTES_PER_BATCH and not crew.cluster:
         gx.load_meanwhile()
     known = ingester.ledger.digests() if pending else set()
     opened = ahead(lambda work: open_ahead(known, *work), zip(parsed, planned, strict=False))

@@ -17,6 +17,7 @@ for _name, _value in {
 
 import textwrap
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from counterhouse.common.errors import UserError
 from counterhouse.flows.job import Job, Outcome, Progress, silently
-from counterhouse.flows.night import run_night
+from counterhouse.flows.night import run_night, warm_up
 from counterhouse.flows.settings import Schedule, load_settings
 from counterhouse.flows.summary import Summary
 from counterhouse.flows.watch import alerting_on_failure
@@ -70,10 +71,23 @@ def run_flow(job: Job, progress: Progress) -> Summary:
     _progress.set(progress)
     _whole_job.set(job)
     with alerting_on_failure(job.settings):
-        server_url()
+        if not server_url():
+            _start_temporary_server(job)
     public = {"notify": [], "heartbeat_url": None, "sources": list(map(without_password, job.settings.sources))}
     paths = list(map(without_password, job.paths))
     return nightly(job.model_copy(update={"settings": job.settings.model_copy(update=public), "paths": paths}))
+
+
+def _start_temporary_server(job: Job) -> None:
+    """The flow would start it too, but would then stand idle for many seconds."""
+    if not get_current_settings().server.ephemeral.enabled:
+        raise UserError("Prefect's temporary server is turned off; set PREFECT_API_URL, or use --no-prefect")
+    from prefect.server.api.server import SubprocessASGIServer
+
+    with ThreadPoolExecutor(1) as pool:
+        starting = pool.submit(SubprocessASGIServer().start)
+        warm_up(job)
+        starting.result()
 
 
 def server_url() -> str | None:

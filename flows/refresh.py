@@ -59,6 +59,7 @@ def compute_files(snapshot: Snapshot, problems: Sequence[Problem], batch: Sequen
     def written(results: Results) -> Computed:
         bulk = {"metrics": results.metrics, "kernel_metrics": results.kernel_metrics}
         files = [(table, write_file(snapshot.root, table, rows, [part])) for table, rows in bulk.items() if len(rows)]
+        pa.default_memory_pool().release_unused()
         return Computed(files, results.run_metrics, results.findings)
 
     files, run_metrics, findings = zip(*ahead(written, compute(snapshot, batch, problems, part)), strict=True)

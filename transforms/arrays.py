@@ -95,18 +95,24 @@ def any_of(masks: Mask, axis: int = 0) -> Mask:
 
 
 def sum_by(group: Ints, values: Floats | Mask, size: int) -> Floats:
+    if size == 1:
+        return np.array([values.sum()], np.float64)
     return np.bincount(group, weights=values, minlength=size).astype(np.float64, copy=False)
 
 
 def any_by(group: Ints, mask: Mask, size: int) -> Mask:
-    return np.bincount(group[mask], minlength=size) > 0
+    if size == 1:
+        return np.array([mask.any()])
+    found = np.zeros(size, bool)
+    found[group if mask.all() else group[mask]] = True
+    return found
 
 
 def min_by(group: Ints, values: Floats, size: int) -> Floats:
     """NaN is skipped, and is the result of a group with nothing else."""
     lowest = np.full(size, np.inf)
     known = ~np.isnan(values)
-    np.minimum.at(lowest, group[known], values[known])
+    np.minimum.at(lowest, *((group, values) if known.all() else (group[known], values[known])))
     return np.where(np.isinf(lowest), np.nan, lowest)
 
 

@@ -1,5 +1,6 @@
 """Holders that move to a temporary file when they are large, so that memory does not grow with a dump."""
 
+import mmap
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
@@ -66,7 +67,7 @@ class SpilledMatrix:
         self._mapped().put(positions, values)
 
     def _mapped(self) -> Any:
-        return np.asarray(np.memmap(self._file, self.dtype, "r+", shape=self.shape))
+        return np.frombuffer(mmap.mmap(self._file.fileno(), 0), self.dtype).reshape(self.shape)
 
 
 Matrix: TypeAlias = np.ndarray | SpilledMatrix

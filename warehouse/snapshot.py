@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from counterhouse.common.threads import ahead
 from counterhouse.warehouse.manifest import Manifest, StoredFile, required_manifest
 from counterhouse.warehouse.schemas import TABLES, TEXT
 
@@ -25,15 +26,20 @@ class Snapshot:
     def stream(self, table: str, columns: Sequence[str], **among: Collection[str]) -> Iterator[pa.Table]:
         """Like `read`, a row group at a time. One that the first condition rules out is not read any further."""
         first, values = next(iter(among.items()))
-        for file in self._files(table, among):
-            with pq.ParquetFile(self.root / file.path) as parquet:
-                for group in range(parquet.num_row_groups):
-                    rows = parquet.read_row_group(group, [first], use_threads=False)
-                    if pc.any(is_among(rows[first], values)).as_py():
-                        others = [name for name in dict.fromkeys([*columns, *among]) if name != first]
-                        whole = parquet.read_row_group(group, others, use_threads=False)
-                        if len(narrowed := _narrowed(whole.append_column(first, rows[first]), among)):
-                            yield narrowed.select(columns)
+        others = [name for name in dict.fromkeys([*columns, *among]) if name != first]
+
+        def read_group(place: tuple[StoredFile, pq.FileMetaData, int]) -> pa.Table | None:
+            file, metadata, group = place
+            with pq.ParquetFile(self.root / file.path, metadata=metadata) as parquet:
+                leading = parquet.read_row_group(group, [first], use_threads=False)[first]
+                if not pc.any(is_among(leading, values)).as_py():
+                    return None
+                rows = parquet.read_row_group(group, others, use_threads=False).append_column(first, leading)
+            return _narrowed(rows, among).select(columns)
+
+        described = ((file, pq.read_metadata(self.root / file.path)) for file in self._files(table, among))
+        places = ((file, metadata, group) for file, metadata in described for group in range(metadata.num_row_groups))
+        return filter(None, ahead(read_group, places))
 
     def _files(self, table: str, among: Mapping[str, Collection[str]]) -> list[StoredFile]:
         files = [file for file in self.manifest.files.get(table, []) if file.rows]

@@ -1,7 +1,10 @@
 """Makes every count an estimate of the whole sample, scaled exactly once, and finds how many counters are in it."""
 
+from functools import partial
+
 import numpy as np
 
+from counterhouse.common.threads import each
 from counterhouse.transforms.arrays import Floats, Mask, any_of, ratio, sum_by
 from counterhouse.transforms.derive.grid import Grid
 from counterhouse.transforms.readers.base import Caveat
@@ -19,31 +22,35 @@ def undo_multiplexing(grid: Grid, supported: Matrix, stated_cpus: Floats) -> lis
     """Completes the grid of one run, which so far holds the values, percentages and running times as printed."""
     (run,) = grid.runs
     _count_instances(grid, stated_cpus)
-    caveats = []
-    for block in grid.blocks:
-        percent, running_s = grid.percent[block], grid.running_s[block]
-        truncated, share = (percent < 100) & run.facts.whole_percents, percent / 100
-        enabled_s = grid.by_row(grid.instances[block]) * grid.row_duration
-        exact = ratio(running_s, enabled_s)
-        recovered = truncated & (exact > share - 1e-9) & (exact < share + 0.01)
-        grid.share[block] = share = np.where(recovered, exact, share)
-        if (unknown := np.isnan(running_s) & ~np.isnan(share)).any():
-            grid.running_s[block] = np.where(unknown, share * enabled_s, running_s)
-        if not run.scaled:
-            grid.value[block] = value = ratio(grid.value[block], np.nan_to_num(share, nan=1.0))
-            if (truncated & ~recovered & (value > 0)).any():
-                caveats = [_TRUNCATED]
+    approximate = each(partial(_scale, grid), grid.blocks)
     if run.facts.moves_between_core_types:
         _weigh_core_types(grid, supported[:])
-    return caveats
+    return [_TRUNCATED] if any(approximate) else []
+
+
+def _scale(grid: Grid, block: slice) -> bool:
+    """Returns whether a truncated percentage had to serve."""
+    (run,) = grid.runs
+    percent, running_s = grid.percent[block], grid.running_s[block]
+    truncated, share = (percent < 100) & run.facts.whole_percents, percent / 100
+    enabled_s = grid.by_row(grid.instances[block]) * grid.row_duration
+    exact = ratio(running_s, enabled_s)
+    recovered = truncated & (exact > share - 1e-9) & (exact < share + 0.01)
+    grid.share[block] = share = np.where(recovered, exact, share)
+    if (unknown := np.isnan(running_s) & ~np.isnan(share)).any():
+        grid.running_s[block] = np.where(unknown, share * enabled_s, running_s)
+    if run.scaled:
+        return False
+    grid.value[block] = value = ratio(grid.value[block], np.nan_to_num(share, nan=1.0))
+    return bool((truncated & ~recovered & (value > 0)).any())
 
 
 def _count_instances(grid: Grid, stated: Floats) -> None:
     """Time enabled over time elapsed is the number of counters that perf merged. Truncation leaves a range."""
     names = [one.name for one in grid.layout.series]
     most, fewest = np.full(stated.shape, np.nan), np.full(stated.shape, np.nan)
-    for block in grid.blocks if grid.layout.scope_kind not in ("thread", "cgroup") else ():
-        most[block], fewest[block] = _range_of_counters(grid, grid.running_s[block], grid.percent[block])
+    if grid.layout.scope_kind not in ("thread", "cgroup"):
+        most, fewest = np.concatenate(each(partial(_range_of_counters, grid), grid.blocks), axis=1)
     per_cpu = np.array([name.is_surely_per_cpu for name in names])[:, None]
     stated = np.where(per_cpu & np.array([place.startswith("CPU") for place in grid.places]), 1, stated)
 
@@ -57,8 +64,9 @@ def _count_instances(grid: Grid, stated: Floats) -> None:
     grid.instances = np.where(one_box, 1, np.where(np.isnan(estimate), np.nan_to_num(stated, nan=1.0), estimate))
 
 
-def _range_of_counters(grid: Grid, running_s: Floats, percent: Floats) -> tuple[Floats, Floats]:
+def _range_of_counters(grid: Grid, block: slice) -> tuple[Floats, Floats]:
     """The most and the fewest that there can be, by series and place."""
+    running_s, percent = grid.running_s[block], grid.percent[block]
     usable = (running_s > 0) & (percent >= 1) & (grid.row_duration > 0)
     percent = np.where(usable, percent, np.nan)
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from counterhouse.catalog.event_names import parse_event
 from counterhouse.catalog.units import parse_seconds
+from counterhouse.common.threads import ahead
 from counterhouse.transforms.arrays import Floats, Ints, Mask, any_of, factorize, factorize_together, floats
 from counterhouse.transforms.derive.grid import Grid, Layout, Series
 from counterhouse.transforms.derive.multiplexing import undo_multiplexing
@@ -129,7 +130,8 @@ class Pivot:
         column = np.argsort([self._series[one] for one in grid.layout.series])
         is_dense = len(row_keys) == len(grid.samples) * len(grid.places)
         targets = {"value": (grid.value, 1), "running_pct": (grid.percent, 1), "running_ns": (grid.running_s, 1e9)}
-        for piece in self._pieces:
+
+        def place_piece(piece: pa.Table) -> None:
             key, series = piece["key"].to_numpy(), column[piece["series"].to_numpy()]
             place = key & (1 << _PLACE_BITS) - 1
             row = (key >> _PLACE_BITS) * len(grid.places) + place if is_dense else np.searchsorted(row_keys, key)
@@ -143,6 +145,8 @@ class Pivot:
                 stated_cpus.put(series * len(grid.places) + place, np.where(cpus > 0, cpus, np.nan))
                 cell = cell[cpus != 0]  # perf 6.1 prints an uncore event on every core, with 0 CPUs on most
             grid.printed.put(cell, True)
+
+        list((ahead if len(grid.blocks) > 1 else map)(place_piece, self._pieces))
         return supported, stated_cpus
 
 

@@ -10,15 +10,14 @@ from datetime import datetime
 
 from dateutil import parser as dates
 
-from counterhouse.common.text import plural
-from counterhouse.transforms.readers.base import Caveat, Dump, Recording, Reject, UnreadableError
+from counterhouse.transforms.readers.base import Dump, Reject, UnreadableError
 from counterhouse.transforms.readers.long_text import LongText, Text, whole
 from counterhouse.transforms.readers.perf_stat import fast_csv, scanner
-from counterhouse.transforms.readers.perf_stat.assemble import assemble
+from counterhouse.transforms.readers.perf_stat.assemble import assemble, lost_lines
+from counterhouse.transforms.readers.perf_stat.records import MARKER
 from counterhouse.transforms.readers.perf_stat.stitching import stitched
 
 MAX_REJECTS = 1000
-_MARKER = b"# started on "
 _HEADINGS = re.compile(rb"^(?:# started on | *Performance counter stats for |# +time\b)", re.MULTILINE)
 _METRIC_ONLY = re.compile(
     rb"\s*(?:\{\}\s*)?(?:\{[^\n]*\"(?:metric-value|insn per cycle|GHz)\""
@@ -65,14 +64,14 @@ def _read_lines(content: bytes, line: int) -> Dump:
             dump.recordings += runs
             dump.rejects += block.rejects
             for run in runs if block.rejects else ():
-                run.facts.caveats.append(_lost_lines(block.rejects, run))
+                run.facts.caveats.append(lost_lines(block.rejects, run))
         line += section.count(b"\n") if len(section) < len(content) else 0
     return dump
 
 
 def _sections(content: bytes) -> Iterator[bytes]:
     start, may_be_marked = 0, b"#" in content  # one byte is far quicker to look for
-    while may_be_marked and (end := content.find(_MARKER, start + 1)) >= 0:
+    while may_be_marked and (end := content.find(MARKER, start + 1)) >= 0:
         yield content[start:end]
         start = end
     yield content[start:]
@@ -80,25 +79,18 @@ def _sections(content: bytes) -> Iterator[bytes]:
 
 def _started_at(section: bytes) -> datetime | None:
     """None also where the date cannot be read: the run then says that its time is the file's."""
-    if not section.startswith(_MARKER):
+    if not section.startswith(MARKER):
         return None
-    stamp = re.match(r"\w{3} \w{3} +\d+ \d\d:\d\d:\d\d \d{4}", section[len(_MARKER) : 80].decode(errors="replace"))
+    stamp = re.match(r"\w{3} \w{3} +\d+ \d\d:\d\d:\d\d \d{4}", section[len(MARKER) : 80].decode(errors="replace"))
     try:
         return dates.parse(stamp[0]) if stamp else None
     except (ValueError, OverflowError):
         return None
 
 
-def _lost_lines(rejects: list[Reject], run: Recording) -> Caveat:
-    message = f"{plural(len(rejects), 'line')} set aside, the first at line {rejects[0].line}: {rejects[0].reason}"
-    # Among intervals, a sample that lacks a reading is noticed and left out. A lone sample has nothing to compare.
-    may_undercount = len(run.samples) == 1 and run.facts.scope_kind != "all"
-    return Caveat(rule="unreadable_lines", message=message, affects="amounts" if may_undercount else "nothing")
-
-
 def _refuse_if_perf(content: bytes, rejects: list[Reject]) -> None:
     heading = _HEADINGS.search(content)
-    has_marker = heading is not None and (heading[0].startswith((_MARKER, b" ", b"P")) or heading.start() == 0)
+    has_marker = heading is not None and (heading[0].startswith((MARKER, b" ", b"P")) or heading.start() == 0)
     start = re.compile(rb"(?:# started on .*|\s)*").match(content)
     body, line = (content[start.end() :], content.count(b"\n", 0, start.end()) + 1) if start else (content, 1)
     if b"Inbound Read(MB)" in body[:4096] and (has_marker or _METRIC_ONLY.match(body[:4096])):

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from counterhouse.common.text import plural
 from counterhouse.transforms.arrays import (
     Floats,
     Ints,
@@ -19,7 +20,7 @@ from counterhouse.transforms.arrays import (
     ratio,
     sum_by,
 )
-from counterhouse.transforms.readers.base import Recording
+from counterhouse.transforms.readers.base import Caveat, Recording, Reject
 from counterhouse.transforms.readers.perf_stat import inference
 from counterhouse.transforms.readers.perf_stat.records import SUMMARY_TIME, Block
 from counterhouse.warehouse.schemas import READINGS, SAMPLES, TOTALS_SAMPLE
@@ -27,6 +28,13 @@ from counterhouse.warehouse.schemas import READINGS, SAMPLES, TOTALS_SAMPLE
 
 def assemble(block: Block, started_at: datetime | None) -> list[Recording]:
     return [_recording(parts, totals, block, started_at) for parts, totals in _runs(block)]
+
+
+def lost_lines(rejects: list[Reject], run: Recording) -> Caveat:
+    message = f"{plural(len(rejects), 'line')} set aside, the first at line {rejects[0].line}: {rejects[0].reason}"
+    # Among intervals, a sample that lacks a reading is noticed and left out. A lone sample has nothing to compare.
+    may_undercount = len(run.samples) == 1 and run.facts.scope_kind != "all"
+    return Caveat(rule="unreadable_lines", message=message, affects="amounts" if may_undercount else "nothing")
 
 
 def _runs(block: Block) -> Iterator[tuple[pa.Table, pa.Table]]:

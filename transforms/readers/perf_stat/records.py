@@ -9,6 +9,7 @@ import pyarrow as pa
 from counterhouse.catalog.event_names import parse_event
 from counterhouse.transforms.readers.base import Reject
 
+MARKER = b"# started on "
 MISSING = "<not counted>|<not supported>"
 PLACE = r"CPU\d+|N\d+|S\d+(?:-(?:D|C|L|ID|CLS)-?\d+)*"
 THREAD = r".{1,64}?-\d+"

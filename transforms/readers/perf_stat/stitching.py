@@ -9,8 +9,10 @@ import pyarrow.compute as pc
 
 from counterhouse.common.threads import ahead
 from counterhouse.transforms.arrays import floats, nullable
-from counterhouse.transforms.readers.base import Dump, Recording, renumbered
+from counterhouse.transforms.readers.base import Dump, Recording, Reject, renumbered
 from counterhouse.transforms.readers.long_text import count_lines
+from counterhouse.transforms.readers.perf_stat.assemble import lost_lines
+from counterhouse.transforms.readers.perf_stat.records import MARKER
 from counterhouse.transforms.spill import Spool
 
 _TIMESTAMP = re.compile(rb"\d+\.\d{9}(?!\d)")
@@ -27,9 +29,13 @@ def stitched(blocks: Iterable[bytes], read: Callable[[bytes, int], Dump]) -> Dum
             if not _is_plain(recording):
                 return None
             if not (number == 0 and runs and runs[-1].goes_on_with(recording)):
+                if runs and recording.facts.started_at is None:  # its marker was in an earlier stretch
+                    recording.facts.started_at = runs[-1].facts.started_at
                 runs.append(_Run(recording))
             elif not runs[-1].extend(recording):
                 return None
+            if any(caveat.rule == "unreadable_lines" for caveat in recording.facts.caveats):
+                runs[-1].rejects += stretch.rejects
     dump.recordings = [run.finished() for run in runs]
     return dump if runs else None
 
@@ -41,6 +47,8 @@ def _stretches(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
         text = rest + block
         stamps = _TIMESTAMP.findall(text[-_TAIL_BYTES:])
         end = text.rfind(b"\n", 0, text.find(stamps[-1])) + 1 if stamps else 0
+        marker = text.rfind(MARKER, max(0, end - _TAIL_BYTES), end)
+        end = marker if marker >= 0 else end  # a run's marker stays with its first interval
         if end:
             yield (stretch := text[:end]), line
             line += count_lines(stretch)
@@ -59,6 +67,7 @@ def _is_plain(recording: Recording) -> bool:
 class _Run:
     def __init__(self, first: Recording) -> None:
         self.facts, self.samples, self.pieces = first.facts, [first.samples], Spool(first.pieces)
+        self.rejects: list[Reject] = []
 
     @property
     def end_s(self) -> float:
@@ -81,10 +90,13 @@ class _Run:
         facts.readings += more.facts.readings
         facts.sockets = max(facts.sockets or 0, more.facts.sockets or 0) or None
         facts.whole_percents &= more.facts.whole_percents
-        facts.caveats += [one for one in more.facts.caveats if one.rule not in {own.rule for own in facts.caveats}]
+        facts.caveats += [one for one in more.facts.caveats if one not in facts.caveats]
         return True
 
     def finished(self) -> Recording:
         samples = pa.concat_tables(self.samples).combine_chunks()
         self.facts.duration_s = pc.sum(samples["duration_s"]).as_py()
-        return Recording(self.facts, samples, self.pieces)
+        run = Recording(self.facts, samples, self.pieces)
+        run.facts.caveats = [one for one in run.facts.caveats if one.rule != "unreadable_lines"]
+        run.facts.caveats += [lost_lines(self.rejects, run)] if self.rejects else []
+        return run

@@ -1,0 +1,129 @@
+"""Large synthetic dumps for the benchmarks. Every count has noise, without which Parquet would shrink it absurdly."""
+
+import sys
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+from speed import LINES_PER_SAMPLE
+
+from counterhouse.catalog.loader import load_catalog
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
+from synthetic import CORES, GraceDump, Workload
+from synthetic_gpu import SYSINFO
+
+HOUR = 720  # samples of 5 s
+COUNTERS = 993
+_NOISE = 0.01
+_EVENTS_PER_GROUP = 6
+_UNUSED = ("r4006", "r18", "r50", "r51", "r13", "r19", "r60", "r61", "r8005", "r8006", "r4005", "r3C")
+_UNUSED_FABRIC = ("cmem_wb_access", "cmem_wr_access")
+_PLAIN_CSV = csv.WriteOptions(include_header=False, quoting_style="none")
+
+
+def write_fleet(folder: Path, dumps: int, samples: int) -> None:
+    for number in range(dumps):
+        write_grace(_run_folder(folder, number) / "nv-perf-collector.log", samples, number)
+
+
+def write_history(folder: Path, dumps: int) -> None:
+    """Many nights of short runs."""
+    for number in range(dumps):
+        GraceDump(samples=2, seed=number).write(_run_folder(folder, number))
+
+
+def _run_folder(folder: Path, number: int) -> Path:
+    night, host = date(2026, 1, 1) + timedelta(days=number // 100), f"grace-{number % 100:02}"
+    own = folder / str(night) / host
+    own.mkdir(parents=True)
+    (own / "run.yaml").write_text(f"host: {host}\nbenchmark: stream\nstarted_at: {night}T02:00:00Z\n")
+    return own
+
+
+def write_grace(path: Path, samples: int, seed: int) -> None:
+    """With --per-socket, as DCPerf's collector runs perf. The events of a group share their running time."""
+    random = np.random.default_rng(seed)
+    truth = Workload(ipc=random.uniform(0.8, 2), read_gb_s=random.uniform(50, 250))
+    core = truth.core_rates() | dict.fromkeys(_UNUSED, 1e9)
+    fabric = truth.fabric_rates() | dict.fromkeys(_UNUSED_FABRIC, 3e8)
+    rows = [("duration_time", 1e9, "ns", 1, 1.0), ("task-clock", 1000 * CORES, "msec", CORES, 1.0)]
+    rows += [(event, rate, "", CORES, 0.1234) for event, rate in core.items()]
+    rows += [(f"nvidia_scf_pmu_0/{event}/", rate, "", 1, 0.3338) for event, rate in fabric.items()]
+    events, rates, units, counters, shares = map(np.array, zip(*rows, strict=True))
+    assert len(rows) == LINES_PER_SAMPLE
+    lengths = np.round(5 * (1 + random.uniform(0, 0.001, samples)), 9)
+    ends = np.cumsum(lengths)
+    with path.open("wb") as file:
+        for start in range(0, samples, 10 * HOUR):
+            length = lengths[start : start + 10 * HOUR, None]
+            jitter = random.normal(1, _NOISE / 2, (2, len(length), len(rows)))
+            in_count, in_time = np.where(
+                shares < 1, [jitter[0], jitter[1][:, np.arange(len(rows)) // _EVENTS_PER_GROUP]], 1
+            )
+            line = np.tile(np.arange(len(rows)), len(length))
+            stamps = pa.array([f"{end:16.9f}" for end in ends[start : start + len(length)]])
+            columns = [
+                stamps.take(np.repeat(np.arange(len(length)), len(rows))),
+                pa.repeat("S0", len(line)),
+                counters[line],
+                np.rint(rates * length * in_count).astype(np.int64).ravel(),
+                pa.array(units).take(line),
+                pa.array(events).take(line),
+                np.rint(counters * length * shares * in_time * 1e9).astype(np.int64).ravel(),
+                pc.binary_join_element_wise(
+                    pa.array((100 * shares * in_time).astype(int).ravel()).cast("string"), "00", "."
+                ),
+                *[pa.nulls(len(line), pa.string())] * 2,
+            ]
+            csv.write_csv(pa.table(columns, names=list("abcdefghij")), file, _PLAIN_CSV)
+
+
+def write_gpu(folder: Path, dispatches: int, kernels: int = 20) -> None:
+    """An MI300X workload with as many counters as a full profile. Nearly half read zero, as in real ones."""
+    random = np.random.default_rng(0)
+    used = {event.written[0]: name for name, event in load_catalog().platform("mi300x").events.items()}
+    names = [name for name in used if name[:2].isupper() and name[0] != "L" and "ACCUM" not in name]
+    per_cycle = [_GPU_RATES.get(used[name], 0.2) for name in names]
+    spare = COUNTERS - len(names)
+    names += [f"TCC_SYNTHETIC_{index // 32}[{index % 32}]" for index in range(spare)]
+    per_cycle += list(np.where(random.random(spare) < 0.49, 0, 10 ** random.uniform(-3, 1.5, spare)))
+    kernel = np.arange(dispatches) * 7 % kernels
+    ns = (random.uniform(2e4, 4e5, kernels)[kernel] * random.normal(1, _NOISE, dispatches)).astype(np.int64)
+    ends = 10**15 + np.cumsum(ns + 5000)
+    about = {"Dispatch_ID": np.arange(dispatches), "GPU_ID": np.full(dispatches, 2)}
+    about |= {"Kernel_Name": [f"kernel_{one}" for one in kernel], "Start_Timestamp": ends - ns, "End_Timestamp": ends}
+
+    def write(name: str, rates: dict[str, float]) -> None:
+        counts = {
+            one: (2 * ns * rate * random.normal(1, _NOISE, dispatches)).astype(int) for one, rate in rates.items()
+        }
+        csv.write_csv(pa.table(about | counts), folder / name, csv.WriteOptions(quoting_style="none"))
+
+    folder.mkdir(parents=True)
+    write("pmc_perf.csv", dict(zip(names, per_cycle, strict=True)))
+    write("SQ_LEVEL_WAVES.csv", {"SQ_ACCUM_PREV_HIRES": 4000})
+    write("SQ_IFETCH_LEVEL.csv", {"SQ_ACCUM_PREV_HIRES": 4, "SQ_IFETCH": 0.2})
+    system = SYSINFO | _MI300X
+    (folder / "sysinfo.csv").write_text(f"{','.join(system)}\n{','.join(map(str, system.values()))}\n")
+
+
+# Counts in a cycle, where the default would be impossible.
+_GPU_RATES = {
+    **{"gpu_cycles": 8, "busy_cu_cycles": 250, "thread_cycles": 10, "lds_active": 2, "vl1d_accesses": 5},
+    **{"reads": 4, "writes": 2, "read_level": 2800, "write_level": 1000},
+}
+# What else rocprof-compute needs to know.
+_MI300X = {
+    **{"ip_blocks": "SQ|TCC", "version": 3, "simd_per_cu": 4, "se_per_gpu": 32, "wave_size": 64, "pipes_per_gpu": 4},
+    **{
+        "max_waves_per_cu": 32,
+        "lds_banks_per_cu": 32,
+        "sqc_per_gpu": 160,
+        "max_mclk": 1300,
+        "memory_partition": "NPS1",
+    },
+}
