@@ -29,9 +29,12 @@ def import_formulas(
       counterhouse import sapphirerapids_metrics.json --platform sapphirerapids --output intel/
       counterhouse import gfx942/*.yaml --platform mi300x --output amd/
     """
-    from counterhouse.catalog.importers import import_file
+    from counterhouse.catalog.importers import import_file, target_of
     from counterhouse.catalog.loader import load_catalog
 
+    targets = [target_of(file, platform, folder) for file in files]
+    if alike := [shown(file) for file, target in zip(files, targets, strict=True) if targets.count(target) > 1]:
+        raise UserError(f"{listed(alike)} would be written to one file; import each for its own --platform")
     loaded = load_catalog(catalog or ())
     results = [(file, import_file(file, platform, folder, loaded)) for file in files]
     rows: list[Row] = []

@@ -15,7 +15,7 @@ from counterhouse.warehouse.schemas import Row
 from counterhouse.warehouse.snapshot import Snapshot
 
 # Raise this when linting, deriving or judging changes what it gives: every stored result is then computed again.
-ENGINE_VERSION = 1
+ENGINE_VERSION = 2
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from pytest import approx
+from synthetic import GraceDump
 from synthetic_gpu import Dispatch, GpuWorkload
 
 from counterhouse import sql
@@ -44,6 +45,21 @@ def test_groups_are_compared_without_their_errors(lab, two_weeks):
 def test_two_runs_have_a_direction_but_no_spread(lab, two_weeks):
     row = compared(lab, *(f"dumps/host=a/benchmark=web/kernel={kernel}" for kernel in ("new", "old")))[None]
     assert (row["change"], row["exceeds_spread"], row["outcome"]) == (approx(0.5), None, "better")
+
+
+def test_two_runs_that_differ_by_rounding_are_the_same(lab):
+    record(lab, "a", 1, 2.0)
+    record(lab, "b", 1, 2.001)
+    lab.run("dumps")
+    assert compared(lab, "host=a", "host=b")[None]["outcome"] == "same"
+
+
+def test_a_host_with_two_sockets_is_no_outlier(lab):
+    for number in range(4):
+        dump = GraceDump(samples=3, sockets=1 + (number == 0), seed=number)
+        dump.write(lab.folder / f"dumps/{number}", host=f"grace-{number}")
+    lab.run("dumps")
+    assert example(lab, "outlier_hosts") == []
 
 
 def test_benchmarks_are_not_mixed(lab):

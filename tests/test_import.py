@@ -163,6 +163,35 @@ def test_only_a_file_of_an_earlier_import_is_replaced(lab):
     assert "was not written by import" in imported(lab, ARM, "grace", status=2)
 
 
+def test_files_that_would_override_each_other_are_refused(lab):
+    first, second, namesake = (lab.write(name, json.dumps(ARM)) for name in ("v2.json", "v3.json", "old/v2.json"))
+    into = ("--platform", "grace", "--output", "imported")
+    assert "would be written to one file" in lab.cli("import", first, namesake, *into, status=2).err
+    assert "grace_v2.yaml: already gives grace arm_ipc" in lab.cli("import", first, second, *into, status=2).err
+
+
+def test_a_name_in_another_panel_brings_limits_only_with_a_peak(lab):
+    panel = PANEL.replace("id: 200", "id: 300\n      title: Chart").replace("Resident", "Wavefront Occupancy")
+    rows = imported(lab, panel.replace("RATE", "2048"), "mi300x")
+    assert {row["metric"]: row["like"] for row in rows.values() if row["like"]} == {
+        "chart_mfma_flops_f16": "mfma_f16_flops"
+    }
+
+
+def test_a_bare_time_is_not_added_over_the_logs_of_one_run(lab):
+    imported(lab, {"Metrics": [intel("elapsed", "DURATIONTIMEINSECONDS")]}, "sapphirerapids")
+    lab.write(
+        "dumps/benchmark_metrics_1/intel-perf-collector.log",
+        "".join(f"{end}.000000000,{end}000,,cycles,1000,100.00,,\n" for end in (5, 10)),
+    )
+    lab.write(
+        "dumps/benchmark_metrics_1/perf-stat.log",
+        "".join(f"{end}.000000000,{end}000,,cycles,1000,100.00,,\n" for end in (4, 8)),
+    )
+    lab.run("dumps", "--catalog", "imported", "--platform", "sapphirerapids")
+    assert values(lab, "elapsed") == [10]
+
+
 @pytest.mark.parametrize(
     "text",
     ["a - (b - c) / (d * -2)", "(a < b) < c", "(a if b else c) if d else -(e + 1e-09)", 'max(a, "1.5 ms") % 0.1'],

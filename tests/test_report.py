@@ -1,5 +1,6 @@
 """The HTML report, in a real browser that can resolve no name."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -8,6 +9,8 @@ import pytest
 from synthetic import GraceDump, Workload
 from synthetic_gpu import Dispatch, GpuWorkload
 from test_probes import REPORT
+
+from counterhouse.flows.report import charts
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 OFFLINE = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic")
@@ -47,6 +50,7 @@ def test_every_chart_is_drawn_offline(lab, page):
         "formula changed",
         "copy&lt;half&gt;",
         "64KB",
+        "Cases, latency in ns",
         "mfma_f16_flops, GFLOP/s",
         "floor",
         "peak",
@@ -70,3 +74,14 @@ def test_data_docs_name_the_limit_that_failed_and_spare_other_files(lab):
     failures = re.findall(r"[1-9]\d* unexpected values found", text)
     assert ("ipc against its ceiling" in text, failures) == (True, ["2 unexpected values found"])  # sample and run
     assert "<img src=x" not in text + (lab.folder / "docs/index.html").read_text()
+
+
+def test_kernels_whose_names_differ_late_can_be_told_apart():
+    names = [
+        f"void benchmark<HIP_vector_type<float, 4u>, 256, 8u, {unroll}u>(float, float*) [clone .kd]"
+        for unroll in (16, 32)
+    ]
+    chart = json.dumps(charts.bars([{"name": name, "value": 1, "verdict": "ok"} for name in names], "Kernels"))
+    assert [
+        number in short for number, short in zip(("16u", "32u"), re.findall(r'"short": "(.*?)"', chart), strict=False)
+    ] == [True, True]

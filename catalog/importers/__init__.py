@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from counterhouse.catalog.importers.translation import identifier, vendors
 from counterhouse.catalog.model import Catalog, is_shipped
 from counterhouse.common.documents import load_yaml
 from counterhouse.common.errors import Location, UserError
-from counterhouse.common.text import read_text, shown
+from counterhouse.common.text import listed, read_text, shown
 
 _FORMATS = {"arm": arm, "intel": intel, "rocprof": rocprof}
 _MARK = "# Written by `counterhouse import`"
@@ -46,9 +47,25 @@ def import_file(path: Path, platform: str, folder: Path, catalog: Catalog) -> Im
     if not assembly.metrics:
         return Imported(outcomes, None, [], None)
     extends = None if known else vendor.family
-    target = folder / f"{platform}_{identifier(path.stem).lstrip('_')}.yaml"
+    target = target_of(path, platform, folder)
+    _refuse_clash(target, platform, assembly.metrics)
     _write(target, path, assembly.document(platform, extends))
     return Imported(outcomes, target, list(assembly.specs), extends)
+
+
+def target_of(path: Path, platform: str, folder: Path) -> Path:
+    return folder / f"{platform}_{identifier(path.stem).lstrip('_')}.yaml"
+
+
+def _refuse_clash(target: Path, platform: str, metrics: Collection[str]) -> None:
+    """In one folder, the file that sorts last would silently win."""
+    for other in sorted(target.parent.glob(f"{platform}_*.yaml")):
+        if other != target and read_text(other).startswith(_MARK):
+            for metric_set in load_yaml(other).get("metric_sets") or ():
+                shared = [name for name in metric_set.get("metrics") or () if name in metrics]
+                if shared and platform in metric_set.get("platforms", ()):
+                    cause = f"already gives {platform} {listed(shared)}; delete it, or choose another --platform"
+                    raise UserError(cause, Location(shown(other)))
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -53,7 +53,11 @@ class Assembly:
             return Outcome(draft.name, reason=f"needs the metric {lacking[0]}, which {self.platform.name} lacks")
         names = list(dict.fromkeys([draft.name, *draft.titles]))
         entry |= {"unit": draft.unit, "total": _is_total(draft.formula, draft.unit), "optional": True}
-        entry |= {**draft.keys, "aliases": names, **self._likeness(names, draft.unit)}
+        entry |= {
+            **draft.keys,
+            "aliases": names,
+            **(self._likeness(names, draft.unit) if draft.name_is_telling else {}),
+        }
         # Whether a count may repeat is not known, so only the platform's own events can be found stuck.
         self.events |= {name: event | {"steady": True, "incidental": True} for name, event in draft.events.items()}
         for name in (ref.name for ref in inputs if ref.kind == "spec"):

@@ -10,6 +10,7 @@ from counterhouse.catalog.importers.translation import Draft, drafted, identifie
 from counterhouse.common.errors import unknown
 
 _SPEED_OF_LIGHT = "200"
+_TEMPLATE = "::_1"
 _ACCUMULATOR = "SQ_ACCUM_PREV_HIRES"
 _DOLLAR, _CHANNEL = "DOLLAR__", "__CHANNEL_"  # so that $name and NAME[3] parse as names
 _STATISTICS = ("MIN", "MAX", "STD", "MEDIAN", "QUANTILE")
@@ -31,13 +32,17 @@ def drafts(document: dict[str, Any]) -> Iterator[Draft]:
         for name, entry in rows.items() if isinstance(rows, dict) else ():
             if name != "placeholder_range":
                 draft = drafted(str(name), partial(_fill, entry))
+                # Other panels reuse names: the memory chart's Wavefront Occupancy is that of one compute unit.
+                draft.name_is_telling = not title or draft.peak is not None
+                if _TEMPLATE in name:
+                    draft.name = text_at(table, "title", draft.name)
                 draft.stem = f"{title} {name}".lower()
                 draft.keys["description"] = text_at(panel.get("metrics_description"), name, "")
                 yield draft
 
 
 def _fill(entry: Any, draft: Draft) -> None:
-    if "::_1" in draft.name:
+    if _TEMPLATE in draft.name:
         raise refusal("is a template with a row for each L2 channel; the view counters has those counts")
     texts = [text for key in ("value", "avg") if (text := text_at(entry, key, "None")) != "None"]
     if not texts:
@@ -69,7 +74,7 @@ def _meaning(draft: Draft, level: str, name: str) -> Node:
         return translate(constants[name], lambda own: _meaning(draft, "", own) if own.isupper() else Ref("name", own))
     if name.startswith("$"):
         raise refusal(unknown("variable", name, constants))
-    if not re.match(r"[A-Z]{2}[A-Z0-9]*_", name) or name == "LDS_Per_Workgroup":
+    if not re.match(r"[A-Z]{2}[A-Z0-9]*_", name):
         raise refusal(f"reads {name}, which is a column about the dispatch and not a counter")
     if not level:
         return draft.count(name, [name])

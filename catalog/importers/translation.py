@@ -49,6 +49,7 @@ class Draft:
     events: dict[str, Entry] = field(default_factory=dict)
     keys: Entry = field(default_factory=dict)  # further keys of the metric
     reason: str | None = None
+    name_is_telling: bool = True  # whether a shipped alias of its name means the same thing
 
     def count(self, name: str, spellings: list[str], **keys: Any) -> Ref:
         self.events[identifier(name)] = {"event": list(dict.fromkeys(spellings)), **keys}

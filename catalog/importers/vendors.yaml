@@ -73,6 +73,11 @@ rocprof:
     $numActiveCUs: active_cus
     Grid_Size: sample.grid_size
     Workgroup_Size: sample.workgroup_size
+    Arch_VGPR: sample.vgprs
+    Accum_VGPR: sample.accumulation_vgprs
+    SGPR: sample.sgprs
+    LDS_Per_Workgroup: sample.lds_bytes
+    Scratch_Per_Workitem: sample.scratch_bytes
   specs: {max_clock: MHz, mem_bandwidth: GB/s}
   units: {
     pct: percent, Pct of Peak: percent, GFLOP: GFLOP/s, GFLOPs: GFLOP/s, GIOP: GOP/s, GIOPs: GOP/s, GOPs: GOP/s,

@@ -56,6 +56,11 @@ def factor_of(failures: Sequence[Standing]) -> str | None:
     return telling_factor([ratio for _, ratio in known], candidates)
 
 
+def _telling_metric(failure: Standing) -> str | None:
+    """One that is in error only because its whole run is does not give an alert its name."""
+    return failure.metric if failure.metric and failure.findings else None
+
+
 class _Diagnostician:
     def __init__(self, catalog: Catalog, problems: Sequence[Problem], evidence: Evidence) -> None:
         self.catalog = catalog
@@ -92,7 +97,7 @@ class _Diagnostician:
     def _add(self, diagnosis: Diagnosis, *failures: Standing) -> None:
         for failure in failures:
             diagnosis.failures.append(failure)
-            diagnosis.metric = diagnosis.metric or failure.metric or None
+            diagnosis.metric = diagnosis.metric or _telling_metric(failure)
             diagnosis.also |= {failure.metric} - {diagnosis.metric or "", ""}
             self.blamed[failure.run_id, failure.metric] = diagnosis
 
@@ -128,7 +133,7 @@ class _Diagnostician:
             shared = len(hosts[fault["rule"], fault["event"]]) >= FLEET_WIDE_HOSTS or failure.host is None
             subject = f"{fault['rule']} {fault['event']}" if shared else failure.machine
             reason = f"The collection is broken{'' if shared else f' on {failure.host}'}: {fault['message']}"
-            self._add(self._open(Cause("collection", failure.platform, subject), reason, failure.metric), failure)
+            self._add(self._open(Cause("collection", failure.platform, subject), reason, None), failure)
 
     def _subject(self, failure: Standing) -> tuple[str, str]:
         """The metric or check that failed, on the most general platform that has the same version of it."""

@@ -70,18 +70,19 @@ def _rows(views: Connection, query: str, *parameters: object) -> list[Row]:
 
 
 def _results(views: Connection, run_id: str) -> tuple[list[Row], list[Row]]:
-    kernels = (
-        "SELECT DISTINCT kernel AS name, time_share_pct AS value, 'ok' AS verdict FROM kernel_metrics "
-        "WHERE run_id = $1 AND time_share_pct IS NOT NULL ORDER BY 2 DESC"
-    )
+    kernels = sql.load("report/kernels")
     return _rows(views, "FROM run_metrics WHERE run_id = $1 ORDER BY metric", run_id), _rows(views, kernels, run_id)
 
 
 def _evidence(views: Connection, alert: Row) -> Iterator[charts.Chart]:
     about = alert["example_run"], alert["metric"]
-    if all(about) and (hosts := _rows(views, sql.load("report/alert_evidence"), *about)):
+    if not all(about):
+        return
+    cases = _rows(views, sql.load("report/case_evidence"), *about)
+    if hosts := cases or _rows(views, sql.load("report/alert_evidence"), *about):
         broken = _rows(views, "FROM findings WHERE run_id = $1 AND metric = $2 AND bound IS NOT NULL", *about)
-        title = f"{alert['metric']}, {hosts[0]['unit']}" + (f"; dashed: {broken[0]['rule']}" if broken else "")
+        whose = f" of {broken[0]['kernel']}" if cases and broken else ""  # each case has a bound of its own
+        title = f"{alert['metric']}, {hosts[0]['unit']}" + (f"; dashed: {broken[0]['rule']}{whose}" if broken else "")
         yield charts.bars(hosts, title, broken[0]["bound"] if broken else None)
 
 

@@ -1,5 +1,6 @@
 """The report's charts, as Vega-Lite specifications."""
 
+from os.path import commonprefix
 from typing import Any
 
 import altair as alt
@@ -8,6 +9,7 @@ from counterhouse.warehouse.schemas import Row
 
 Chart = dict[str, Any]
 
+_NAME_PART = 22
 _BLUE, _RED, _GREY = "#3b6ea8", "#c0392b", "#555555"
 _VERDICT = alt.Color(
     "verdict:N", scale=alt.Scale(domain=["ok", "warning", "error"], range=[_BLUE, "#d99a1b", _RED]), legend=None
@@ -16,11 +18,14 @@ _VERDICT = alt.Color(
 
 def bars(rows: list[Row], title: str, limit: float | None = None) -> Chart:
     """Rows of name, value and verdict. A verdict is also written out, as not everybody can tell the colours."""
+    names = _told_apart([row["name"] for row in rows])
     labelled = [
-        row | {"label": f"{row['value']:.4g}" + ("" if row["verdict"] == "ok" else f" ({row['verdict']})")}
-        for row in rows
+        row
+        | {"short": name, "label": f"{row['value']:.4g}" + ("" if row["verdict"] == "ok" else f" ({row['verdict']})")}
+        for row, name in zip(rows, names, strict=True)
     ]
-    base = _of(labelled).encode(x=alt.X("value:Q", title=None), y=alt.Y("name:N", sort=None, title=None))
+    down = alt.Y("short:N", sort=None, title=None, axis=alt.Axis(labelLimit=400))
+    base = _of(labelled).encode(x=alt.X("value:Q", title=None), y=down, tooltip=["name:N"])
     layers = [base.mark_bar().encode(color=_VERDICT), base.mark_text(align="left", dx=4).encode(text="label:N")]
     if limit is not None:
         layers.append(_of([{"value": limit}]).mark_rule(strokeDash=[4, 3], color=_GREY).encode(x="value:Q"))
@@ -56,6 +61,19 @@ def sweeps(points: list[Row]) -> Chart:
     size = alt.X("size:N", sort=None, title=None, axis=alt.Axis(labelAngle=0))
     line = _of(points).mark_line(point=True).encode(x=size, y=alt.Y("percent:Q", title=None), color="case:N")
     return _finished([line], "Saturation sweep, percent of the bottleneck", 180)
+
+
+def _told_apart(names: list[str]) -> list[str]:
+    """Long names keep their start, and the place where they part from the most similar, as C++ kernels do late."""
+
+    def shortened(name: str) -> str:
+        shared = max((len(commonprefix([name, other])) for other in names if other != name), default=0)  # noqa: RUF071
+        if len(name) <= 2 * _NAME_PART or shared < 2 * _NAME_PART:
+            return name if len(name) <= 2 * _NAME_PART else f"{name[: 2 * _NAME_PART]}…"
+        return f"{name[:_NAME_PART]}…{name[shared - _NAME_PART // 2 :][:_NAME_PART]}…"
+
+    short = list(map(shortened, names))
+    return [name if short.count(name) == 1 else f"{name} ({at + 1})" for at, name in enumerate(short)]
 
 
 def _of(rows: list[Row]) -> Any:

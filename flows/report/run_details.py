@@ -23,10 +23,15 @@ def run_charts(derived: Derived, results: list[Row], kernels: list[Row], leading
         yield charts.bars(shares, "Speed of light, percent of peak", 100)
     verdicts = {row["metric"]: row["verdict"] for row in results}
     flagged = [name for name, verdict in verdicts.items() if verdict == "error"]
-    wanted = [name for name in dict.fromkeys([*flagged, *leading]) if name in derived.metrics]
-    for name in wanted[:_MOST_SERIES] if len(derived.grid.samples) > 1 else ():
+    wanted = [
+        name
+        for name in dict.fromkeys([*flagged, *leading])
+        if name in derived.metrics and np.isfinite(derived.metrics[name].samples.value).any()
+    ]
+    for name in wanted[:_MOST_SERIES] if len(derived.grid.samples) > 1 and not derived.grid.cases else ():
         yield _series(derived, name, verdicts.get(name, "ok"))
     if cases := case_reports(derived, 0)[:_MOST_BARS]:
+        yield charts.bars(kernels[:_MOST_BARS], "Cases, latency in ns")
         points = [
             {"case": figures["case"], "size": size, "percent": percent}
             for figures, sweep, _ in cases

@@ -7,7 +7,7 @@ WITH by_platform AS (
         avg(value) FILTER (metric = 'ipc') AS ipc,
         avg(pop) FILTER (metric = 'mem_read_bandwidth') AS mem_read_pop
     FROM trusted_metrics
-    WHERE run_id IN (SELECT run_id FROM runs WHERE format <> 'rocprof')
+    WHERE run_id IN (SELECT run_id FROM runs WHERE format NOT IN ('rocprof', 'probe'))
     GROUP BY platform
 )
 SELECT

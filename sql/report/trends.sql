@@ -1,5 +1,5 @@
 -- One row per platform, benchmark, telling metric and day, for the last 120 such days.
--- Telling are the metrics $1, then those with a replaced formula, then the three nearest to their peak; nine at most.
+-- Telling are the metrics $1, then those with a replaced formula, then the three rates nearest to their peak; nine at most.
 WITH candidates AS (
     SELECT
         platform,
@@ -7,15 +7,15 @@ WITH candidates AS (
         metric,
         list_position($1, metric) AS lead,
         (platform, metric) IN (SELECT (platform, metric) FROM formulas WHERE valid_to IS NOT NULL) AS changed,
-        avg(pop) AS pop,
-        row_number() OVER (PARTITION BY platform, benchmark ORDER BY avg(pop) DESC NULLS LAST, metric) AS nearness
+        avg(pop) FILTER (unit LIKE '%/s') AS rate_pop,
+        row_number() OVER (PARTITION BY platform, benchmark ORDER BY rate_pop DESC NULLS LAST, metric) AS nearness
     FROM trusted_metrics
     WHERE value IS NOT NULL
     GROUP BY platform, benchmark, metric
 ), telling AS (
     SELECT *, row_number() OVER (PARTITION BY platform, benchmark ORDER BY lead, changed DESC, nearness) AS place
     FROM candidates
-    WHERE lead IS NOT NULL OR changed OR (nearness <= 3 AND pop > 0)
+    WHERE lead IS NOT NULL OR changed OR (nearness <= 3 AND rate_pop > 0)
     QUALIFY place <= 9
 )
 SELECT

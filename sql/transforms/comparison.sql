@@ -55,7 +55,8 @@ SELECT
     CASE WHEN change IS NOT NULL AND runs_a + runs_b > 2 THEN 2 * sqrt(squares / (runs_a + runs_b - 2)) END AS spread,
     abs(change) > spread AS exceeds_spread,
     CASE
-        WHEN change = 0 OR NOT exceeds_spread THEN 'same'
+        -- Without a spread, a change within the 0.1% by which counters disagree anyway is none.
+        WHEN NOT coalesce(exceeds_spread, abs(change) > 0.001 * abs(a)) THEN 'same'
         WHEN (change > 0) = (better = 'higher') THEN 'better'
         WHEN (change > 0) <> (better = 'higher') THEN 'worse'
         WHEN change IS NOT NULL THEN 'changed'

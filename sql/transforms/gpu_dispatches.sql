@@ -13,7 +13,12 @@ dispatches AS (
         MAP {
             'dispatch': min(TRY_CAST(dispatch AS DOUBLE)),
             'grid_size': min(TRY_CAST(grid_size AS DOUBLE)),
-            'workgroup_size': min(TRY_CAST(workgroup_size AS DOUBLE))
+            'workgroup_size': min(TRY_CAST(workgroup_size AS DOUBLE)),
+            'vgprs': min(TRY_CAST(vgprs AS DOUBLE)),
+            'accumulation_vgprs': min(TRY_CAST(accumulation_vgprs AS DOUBLE)),
+            'sgprs': min(TRY_CAST(sgprs AS DOUBLE)),
+            'lds_bytes': min(TRY_CAST(lds_bytes AS DOUBLE)),
+            'scratch_bytes': min(TRY_CAST(scratch_bytes AS DOUBLE))
         } AS attributes
     FROM timed
     GROUP BY sample

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from counterhouse.catalog.event_names import EventName, parse_event
-from counterhouse.transforms.arrays import Floats, Ints, Mask, factorize_together
+from counterhouse.transforms.arrays import Floats, Ints, Mask, factorize_together, floats
 from counterhouse.transforms.intake.run import Run
 from counterhouse.transforms.readers.base import Case, Caveat, ScopeKind
 from counterhouse.transforms.spill import Matrix
@@ -114,6 +114,14 @@ class Grid:
             return None
         of_sample, pairs = factorize_together(pa.array(self.sample_run), self.samples["kernel"])
         return Kernels(of_sample, np.array([run for run, _ in pairs]), [name for _, name in pairs])
+
+    @cached_property
+    def on_first_clock(self) -> Mask:
+        """By sample. A run of several logs covers the same time once in each, one log's samples after another's."""
+        if self.layout.scope_kind == "gpu":
+            return np.ones(len(self.sample_run), bool)
+        restarts = np.cumsum(np.r_[False, np.diff(floats(self.samples["time_s"])) <= 0])
+        return restarts == restarts[np.searchsorted(self.sample_run, self.sample_run)]
 
     @cached_property
     def cases(self) -> list[Case]:

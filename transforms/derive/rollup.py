@@ -32,11 +32,15 @@ class Rollup:
         self.refs = [ref for ref in computation.refs if ref.kind not in EVENT_KINDS or ref.name in self.events]
         self._everywhere = np.ones(len(self.grid.row_run), bool)
         self._pooled = self._pooled_runs()
+        # With no event to choose among a run's logs, a formula would count its time once for each.
+        self._listed = (
+            ~self._pooled[self.grid.row_run] if self.required else self.grid.on_first_clock[self.grid.row_sample]
+        )
 
     @property
     def printed(self) -> Mask:
         """The rows for which the metric is listed, with or without a value."""
-        return reduce(np.logical_and, (event.printed for event in self.required), ~self._pooled[self.grid.row_run])
+        return reduce(np.logical_and, (event.printed for event in self.required), self._listed)
 
     def by_row(self) -> Operands:
         columns = {
@@ -44,12 +48,16 @@ class Rollup:
             for ref in self.refs
         }
         percent = reduce(np.fmin, (event.percent for event in self.required), np.full(len(self._everywhere), np.nan))
-        return Operands(columns, self._has_all(columns, ~self._pooled[self.grid.row_run]), percent)
+        return Operands(columns, self._has_all(columns, self._listed), percent)
 
     def by_sample(self) -> Operands:
         """Adds the scopes that have all the inputs. For an amount, a sample that lacks a scope has no value."""
         grid, size = self.grid, len(self.grid.sample_run)
-        has = reduce(np.logical_and, (~np.isnan(event.count) for event in self.required), self._everywhere)
+        has = reduce(
+            np.logical_and,
+            (~np.isnan(event.count) for event in self.required),
+            self._everywhere if self.required else self._listed,
+        )
         idle = reduce(np.logical_or, (event.idle for event in self.required), ~self._everywhere)
         shared, whole = self._members(has, idle)
         usable = whole if self.computation.grows_with_machine else any_by(grid.row_sample, shared, size)

@@ -25,12 +25,19 @@ _ROLES = {
     "counter": ("counter_name",),
     "value": ("counter_value",),
 }
-ATTRIBUTES = {"grid_size": ("grd", "grid_size"), "workgroup_size": ("wgr", "workgroup_size")}
+ATTRIBUTES = {
+    "grid_size": ("grd", "grid_size"),
+    "workgroup_size": ("wgr", "workgroup_size"),
+    "vgprs": ("vgpr", "arch_vgpr", "vgpr_count"),
+    "accumulation_vgprs": ("accum_vgpr", "accum_vgpr_count"),
+    "sgprs": ("sgpr", "sgpr_count"),
+    "lds_bytes": ("lds", "lds_per_workgroup", "lds_block_size"),
+    "scratch_bytes": ("scr", "scratch_per_workitem", "scratch_size"),
+}
 _ROLE_OF = {name: role for role, names in (_ROLES | ATTRIBUTES).items() for name in names}
 _OTHER = re.compile(
-    r"|unnamed.*|queue[-_](id|index)|pid|tid|lds|scr|(arch_|accum_)?[vs]gpr(_count)?|fbar|sig|obj|wave_size|node|guid"
-    r"|(dispatch|complete)ns|(correlation|kernel|thread|node|stream)_id|xcc_index|lds_(per_workgroup|block_size)"
-    r"|scratch_(per_workitem|size)|(grid|workgroup)_size_[xyz]"
+    r"|unnamed.*|queue[-_](id|index)|pid|tid|(arch_|accum_)?[vs]gpr(_count)?|fbar|sig|obj|wave_size|node|guid"
+    r"|(dispatch|complete)ns|(correlation|kernel|thread|node|stream)_id|xcc_index|(grid|workgroup)_size_[xyz]"
 )
 _NUMBER = r"^\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?|[nN]a[nN])?\s*$"
 
