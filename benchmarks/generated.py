@@ -124,6 +124,7 @@ _MI300X = {
         "lds_banks_per_cu": 32,
         "sqc_per_gpu": 160,
         "max_mclk": 1300,
+        "cur_mclk": 1300,
         "memory_partition": "NPS1",
     },
 }

@@ -131,7 +131,8 @@ def scale(bench: Bench) -> Iterator[Row]:
 
 
 def gpu(bench: Bench) -> Iterator[Row]:
-    peer = partial(run, [*bench.rocprof, bench.data("gpu")])
+    shutil.rmtree(copy := bench.folder / "for-the-peer", ignore_errors=True)  # it writes into the workload's folder
+    peer = partial(run, [*bench.rocprof, shutil.copytree(bench.data("gpu"), copy)])
     ours, *theirs = bench.beside(bench.rocprof, partial(bench.first_night, "gpu"), peer)
     row = _faster("100,000 GPU dispatches, against rocprof-compute", ours, theirs, 3)
     yield row._replace(target=f"{row.target}, {MOST_GB} GB", met=ours.peak_gb < MOST_GB and row.met)

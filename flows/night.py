@@ -123,6 +123,8 @@ def _night(job: Job, transaction: Transaction, crew: Crew) -> Summary:
 def _refresh(transaction: Transaction, work: Plan, problems: Sequence[Problem], crew: Crew) -> None:
     compute = partial(compute_files, Snapshot(transaction.root, transaction.manifest), problems)
     planned = list(stale_batches(work.stale, crew.share(len(work.stale))))
+    if planned and not crew.cluster:
+        gx.load_meanwhile()
     done = 0
     # Closing it waits for the threads, so that none writes a file after a failed night has been swept away.
     with closing(crew.cluster.map(compute, planned) if crew.cluster else compute_ahead(compute, planned)) as computed:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -78,7 +78,7 @@ class CounterFile:
         return found
 
     def readings(self, scopes: pa.DictionaryArray) -> Iterator[pa.Table]:
-        events = self.events
+        events, nulls = self.events, cache(pa.nulls)
         groups = [self.group or _own_group(event) or repeat for event, repeat in self.counters.names]
         # Most counters are of single channels, which formulas seldom read. Stored apart, they can be skipped.
         for samples, series, values in self.counters.counts(
@@ -92,7 +92,7 @@ class CounterFile:
                 "status": coded(np.isfinite(values), ["not counted", "ok"]),
                 **({"event_group": coded(series, groups)} if any(groups) else {}),
             }
-            arrays = [known[one.name] if one.name in known else pa.nulls(len(values), one.type) for one in READINGS]
+            arrays = [known[one.name] if one.name in known else nulls(len(values), one.type) for one in READINGS]
             yield pa.table(arrays, schema=READINGS)
 
 
