@@ -51,7 +51,8 @@ def run(
       counterhouse run --catalog our-catalog/     # recompute history with other formulas
     """
     from counterhouse.flows.job import Job
-    from counterhouse.flows.night import check_job, preview, run_night
+    from counterhouse.flows.night import check_job, run_night
+    from counterhouse.flows.preview import preview
     from counterhouse.flows.watch import alerting_on_failure
 
     settings = options.settings_of(config, warehouse, catalog, no_catalog)

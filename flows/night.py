@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from itertools import repeat
 
-from counterhouse.catalog.model import Catalog, Problem
+from counterhouse.catalog.model import Problem
 from counterhouse.common.errors import UserError
-from counterhouse.common.threads import ahead, batches
 from counterhouse.expectations import gx
 from counterhouse.expectations.alerts.delivery import deliver, open_channels
 from counterhouse.expectations.alerts.diagnosis import diagnose
@@ -20,7 +17,9 @@ from counterhouse.expectations.catalog_tables import formula_history, spec_rows,
 from counterhouse.expectations.history import vanished_metrics
 from counterhouse.expectations.lint import lint
 from counterhouse.expectations.staleness import Plan, Stale, Versions, plan
-from counterhouse.flows.cluster import Cluster, connected
+from counterhouse.flows.cluster import connected
+from counterhouse.flows.crew import Crew
+from counterhouse.flows.ingesting import ingest_new
 from counterhouse.flows.job import Job, Progress, Runner, directly, silently
 from counterhouse.flows.refresh import Computed, compute_ahead, compute_files, stage, stale_batches
 from counterhouse.flows.settings import Settings
@@ -28,28 +27,12 @@ from counterhouse.flows.summary import Summary
 from counterhouse.flows.watch import alerting_on_failure, heartbeat_address, ping
 from counterhouse.transforms.intake.ingest import Ingester
 from counterhouse.transforms.intake.ledger import Ledger
-from counterhouse.transforms.intake.opening import Parsed, open_ahead, parse_ahead
 from counterhouse.transforms.intake.remote import is_url
 from counterhouse.transforms.intake.walking import expand
 from counterhouse.warehouse.manifest import read_manifest
 from counterhouse.warehouse.schemas import Row, table_of
 from counterhouse.warehouse.snapshot import Snapshot
 from counterhouse.warehouse.transaction import Transaction, writing
-
-BYTES_PER_BATCH = 48 << 20
-FILES_PER_BATCH = 500
-
-
-@dataclass
-class Crew:
-    """Who does the work, and who hears of it."""
-
-    progress: Progress
-    run: Runner = directly
-    cluster: Cluster | None = None
-
-    def share(self, items: int) -> int:
-        return self.cluster.share(items) if self.cluster else items
 
 
 def check_job(job: Job) -> None:
@@ -97,7 +80,7 @@ def _night(job: Job, transaction: Transaction, crew: Crew) -> Summary:
     run, catalog = crew.run, job.catalog(transaction.manifest)
     versions = run("lint", partial(Versions.linted, catalog, transaction.manifest))
     problems = versions.problems
-    ingester = _ingest(job, catalog, transaction, transaction, crew)
+    ingester = ingest_new(job, catalog, transaction, transaction, crew)
     ingester.save(transaction)
     work = plan(transaction, versions, ingester.changed_runs(), ingester.fresh)
     transaction.replace("runs", "run_id", {row["run_id"] for row in work.rows}, table_of("runs", work.rows))
@@ -145,56 +128,6 @@ def revise_alerts(transaction: Transaction, versions: Versions, night: Settings 
     if night:
         diagnoses += silent_hosts(transaction, night.silent_after, night.retired_hosts, now)
     return update_alerts(transaction, diagnoses, now, has_news=has_news, is_night=night is not None)
-
-
-def preview(job: Job, progress: Progress = silently) -> list[Row]:
-    """What a run would do, a row for each run or refused dump. Nothing is written."""
-    check_job(job)
-    manifest = read_manifest(job.settings.warehouse)
-    snapshot = Snapshot(job.settings.warehouse.resolve(), manifest) if manifest else None
-    catalog = job.catalog(manifest)
-    ingester = _ingest(job, catalog, snapshot, None, Crew(progress))
-    work = plan(snapshot, Versions.linted(catalog, manifest), ingester.changed_runs(), ingester.fresh)
-    actions: dict[str, tuple[str, str | None]] = {row["run_id"]: ("update", None) for row in work.rows}
-    for item in work.stale:
-        changed = sorted(item.run.platform.metrics.keys() - item.keep)
-        action = "add" if item.is_new else "grow" if item.run.dump_id in ingester.fresh else "recompute"
-        actions[item.run.run_id] = action, ", ".join(changed) if item.keep else "all metrics"
-    stored = snapshot.read("runs").to_pylist() if snapshot else []
-    listed = [row for row in stored if row["source"] in ingester.seen]
-    shown = ("source", "host", "platform", "benchmark", "started_at", "time_source")
-    rows = [
-        {"action": action, **{key: row[key] for key in shown}, "detail": detail}
-        for run_id, row in {row["run_id"]: row for row in (*listed, *work.rows)}.items()
-        for action, detail in [actions.get(run_id, ("skip", "already stored"))]
-    ]
-    for refusal in ingester.intake.refusals:
-        rows.append(
-            {"action": "refuse", **dict.fromkeys(shown), "source": refusal["source"], "detail": refusal["reason"]}
-        )
-    return sorted(rows, key=lambda row: row["source"])
-
-
-def _ingest(
-    job: Job, catalog: Catalog, snapshot: Snapshot | None, transaction: Transaction | None, crew: Crew
-) -> Ingester:
-    crew.progress("Looking for dumps", 0, None)
-    ingester = Ingester(snapshot, catalog, has_pattern=job.settings.path_pattern is not None)
-    find = partial(job.discovery(catalog).find, job.sources, ingester.ledger.stamps())
-    pending = ingester.pending(crew.run("discover", find, repeatable=True))
-    most = min(FILES_PER_BATCH, crew.share(len(pending)))
-    planned = list(batches(pending, lambda candidate: candidate.text_size, BYTES_PER_BATCH, most))
-    parsed = crew.cluster.map(parse_ahead, planned) if crew.cluster else repeat(Parsed())
-    if transaction and sum(candidate.text_size for candidate in pending) > BYTES_PER_BATCH and not crew.cluster:
-        gx.load_meanwhile()
-    known = ingester.ledger.digests() if pending else set()
-    opened = ahead(lambda work: open_ahead(known, *work), zip(parsed, planned, strict=False))
-    done = 0
-    for batch in planned:
-        crew.progress("Reading dumps", done, len(pending))
-        crew.run("ingest", partial(lambda files: ingester.ingest(files, next(opened), transaction), batch))
-        done += len(batch)
-    return ingester
 
 
 def drop_runs(transaction: Transaction, run_ids: set[str]) -> None:

@@ -2,6 +2,7 @@
 
 import gzip
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from pytest import approx
@@ -12,6 +13,7 @@ from synthetic_gpu import Dispatch, GpuWorkload
 from counterhouse.flows import refresh
 from counterhouse.transforms import spill
 from counterhouse.transforms.derive import batch, grid
+from counterhouse.transforms.intake import opening
 from counterhouse.transforms.readers import content, perf_stat, read_dump
 from counterhouse.transforms.readers.long_text import LongText, sha256_of, whole
 from counterhouse.transforms.readers.rocprof import counter_file
@@ -61,6 +63,33 @@ def test_a_long_dump_is_known_again_and_replaces_itself_as_it_grows(lab, monkeyp
     assert lab.ingest(FAULTY.text().encode())["runs_grown"] == 1
     lab.write("dumps/copy.gz", gzip.compress(FAULTY.text().encode()))
     assert (lab.run("dumps")["runs_added"], lab.metric("ipc")["samples"]) == (0, 30)
+
+
+@pytest.mark.parametrize("damaged", range(0, 30, 3))
+def test_damage_at_the_start_of_an_interval_is_noticed_wherever_the_cuts_fall(lab, monkeypatch, damaged):
+    lines = FAULTY.text().splitlines(keepends=True)
+    at = damaged * len(lines) // 30 + len(lines) // 30
+    lower_limits(monkeypatch)
+    for text in ("".join(lines[:at]) + lines[at][:28], "".join([*lines[:at], lines[at][:28], "\n", *lines[at + 1 :]])):
+        dump = read_dump(content.read_content(lab.write("dump", text.encode())))
+        (run,) = dump.recordings
+        assert ([line for line, _ in dump.rejects], [one.rule for one in run.facts.caveats]) == (
+            [at + 1],
+            ["unreadable_lines"],
+        )
+
+
+def test_files_that_were_not_opened_ahead_are_opened_in_their_turn(lab, monkeypatch):
+    monkeypatch.setattr(opening, "MOST_BYTES_AHEAD", 1)
+    for number in range(3):
+        GraceDump(samples=2, seed=number).write(lab.folder / f"dumps/{number}")
+    assert lab.run("dumps")["runs_added"] == 3
+
+
+def test_a_full_temporary_folder_is_named(monkeypatch):
+    monkeypatch.setattr(spill.tempfile, "TemporaryFile", lambda **_: Path("/dev/full").open("r+b"))  # noqa: SIM115
+    with pytest.raises(OSError, match=r"No space left on device in .*TMPDIR"):
+        spill.SpilledMatrix((2, 10), 0.0)
 
 
 def test_what_is_not_plain_intervals_is_read_whole(lab, monkeypatch):

@@ -9,6 +9,10 @@ import duckdb
 import pytest
 from synthetic import GraceDump, Workload
 
+from counterhouse.flows import refresh
+from counterhouse.flows.job import Job
+from counterhouse.flows.night import run_night
+from counterhouse.flows.settings import Settings
 from counterhouse.transforms.intake import opening
 from counterhouse.transforms.readers import content
 from counterhouse.transforms.readers.long_text import whole
@@ -132,6 +136,29 @@ def test_a_passing_read_fault_is_tried_again(lab, monkeypatch):
     assert (lab.run("dumps")["runs_added"], faults) == (1, [])
 
 
+def test_a_batch_that_fails_is_computed_again_by_a_runner_that_retries(lab, monkeypatch):
+    for number in range(3):
+        report(lab, f"grace-0{number}", 0)
+    faults, load = [OSError(errno.ESTALE, "Stale file handle")], refresh.load_grids
+
+    def flaky(*arguments):
+        if faults:
+            raise faults.pop()
+        return load(*arguments)
+
+    def retrying(name, step, *, repeatable=False):
+        try:
+            return step()
+        except OSError:
+            assert repeatable
+            return step()
+
+    monkeypatch.setattr(refresh, "load_grids", flaky)
+    monkeypatch.setattr(refresh, "READINGS_PER_BATCH", 1)
+    run_night(Job(settings=Settings(), paths=["dumps"]), run=retrying)
+    assert (faults, lab.column("SELECT count(*) FROM run_metrics WHERE metric = 'ipc'")) == ([], [3])
+
+
 def test_dumps_past_a_limit_are_refused(lab):
     lab.write("dumps/one-line.gz", gzip.compress(b"7" * (1 << 20)) * 100)
     with lab.write("dumps/huge", b"1,,cycles,1,100.00,,\n" * 99).open("ab") as sparse:
@@ -143,7 +170,7 @@ def test_dumps_past_a_limit_are_refused(lab):
     ]
 
 
-def test_a_dump_that_expands_far_is_measured_and_then_read_whole(lab, monkeypatch):
+def test_a_dump_that_expands_far_is_measured_and_then_read_again(lab, monkeypatch):
     monkeypatch.setattr(content, "MAX_HELD_BYTES", 0)
     text = b"".join(b"%d\n" % number for number in range(50_000))
     assert whole(content.read_content(lab.write("far.gz", gzip.compress(text)))) == text

@@ -4,6 +4,7 @@ import mmap
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import IO, Any, TypeAlias
 
 import numpy as np
@@ -31,7 +32,7 @@ class Spool:
             return
         self._file = self._file or _scratch_file(self)
         start = self._file.seek(0, 2)
-        with pa.ipc.new_stream(self._file, table.schema, options=_QUICK) as stream:
+        with _writing(self._file), pa.ipc.new_stream(self._file, table.schema, options=_QUICK) as stream:
             stream.write_table(table)
         self._extents.append((start, self._file.tell() - start))
 
@@ -53,9 +54,9 @@ class SpilledMatrix:
         self.shape, self.dtype = shape, np.array(blank).dtype
         self._file = _scratch_file(self)
         row = np.full(shape[1], blank).data
-        for _ in range(shape[0]):  # a full disk is an error here, where through a map it would kill the process
-            self._file.write(row)
-        self._file.flush()
+        with _writing(self._file):  # a full disk is an error here, where through a map it would kill the process
+            for _ in range(shape[0]):
+                self._file.write(row)
 
     def __getitem__(self, key: Any) -> Any:
         return np.array(self._mapped()[key])
@@ -82,3 +83,15 @@ def _scratch_file(owner: object) -> IO[bytes]:
     file = tempfile.TemporaryFile(prefix="counterhouse-")  # noqa: SIM115 (it lasts as long as its owner)
     weakref.finalize(owner, file.close)
     return file
+
+
+@contextmanager
+def _writing(file: IO[bytes]) -> Iterator[None]:
+    try:
+        yield
+        file.flush()
+    except OSError as error:
+        with suppress(OSError):  # closing flushes, and would fail again
+            file.close()
+        cause = f"{error.strerror or error} in {tempfile.gettempdir()}; a long dump needs room there, or in TMPDIR"
+        raise OSError(error.errno, cause) from error

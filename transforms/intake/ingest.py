@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import zip_longest
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ from counterhouse.common.text import digest
 from counterhouse.transforms.arrays import repeated
 from counterhouse.transforms.intake.discovery import Candidate
 from counterhouse.transforms.intake.ledger import KnownDump, Ledger
-from counterhouse.transforms.intake.opening import Opened, PassingFaultError, dump_of
+from counterhouse.transforms.intake.opening import Opened, PassingFaultError, dump_of, open_file
 from counterhouse.transforms.intake.remote import is_url
 from counterhouse.transforms.intake.run import Run
 from counterhouse.transforms.readers.base import Dump, Recording, UnreadableError
@@ -65,11 +66,11 @@ class Ingester:
     ) -> None:
         part = new_part()
         recordings: dict[str, Recording] = {}
-        for candidate, found in zip(batch, opened, strict=True):
+        for candidate, found in zip_longest(batch, opened):
             try:
                 if isinstance(found, UnreadableError):
                     raise found
-                recordings |= self._take(candidate, part, found)
+                recordings |= self._take(candidate, part, found or open_file(candidate))
                 self._refused.pop(candidate.source, None)
             except UnreadableError as error:
                 self._refuse(candidate, error)

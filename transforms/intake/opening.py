@@ -18,6 +18,7 @@ from counterhouse.transforms.readers.content import refuse_too_large
 from counterhouse.transforms.readers.long_text import LongText, head_of
 
 RETRY_DELAYS_S = (0.5, 2)
+MOST_BYTES_AHEAD = 100 << 20
 _LASTING_FAULTS = (FileNotFoundError, PermissionError, IsADirectoryError)  # waiting mends none of these
 Parsed = dict[tuple[str, str], Dump]  # by source and digest, as a file may change between two readings
 
@@ -36,20 +37,28 @@ class Opened:
 
 
 def open_ahead(known: Container[str], parsed: Parsed, batch: Sequence[Candidate]) -> list[Opened | UnreadableError]:
-    """Content whose digest is `known` is most likely a copy, and is not parsed."""
+    """A batch's first files: all, unless they expand far beyond what their size let one expect."""
     found: list[Opened | UnreadableError] = []
+    held = 0
     for candidate in batch:
+        if held > MOST_BYTES_AHEAD:
+            break
         try:
-            content = content_of(candidate)
+            found.append(opened := open_file(candidate, known, parsed))
+            held += sum(len(text or b"") for text in (opened.content.main, *opened.content.companions.values()))
         except UnreadableError as error:
             found.append(error)
-            continue
-        opened = Opened(content, Fingerprint(content))
-        if opened.prints.whole not in known:
-            with suppress(UnreadableError):  # `dump_of` meets it again
-                opened.dump = parsed.get((candidate.source, opened.prints.whole)) or _parse(candidate, content)
-        found.append(opened)
     return found
+
+
+def open_file(candidate: Candidate, known: Container[str] = (), parsed: Parsed | None = None) -> Opened:
+    """Content whose digest is `known` is most likely a copy, and is not parsed."""
+    content = content_of(candidate)
+    opened = Opened(content, Fingerprint(content))
+    if opened.prints.whole not in known:
+        with suppress(UnreadableError):  # `dump_of` meets it again
+            opened.dump = (parsed or {}).get((candidate.source, opened.prints.whole)) or _parse(candidate, content)
+    return opened
 
 
 def content_of(candidate: Candidate) -> Content:

@@ -1,7 +1,7 @@
 """Reads a long dump of intervals a stretch at a time, and joins the stretches into the runs that they were cut from."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -11,15 +11,17 @@ from counterhouse.common.threads import ahead
 from counterhouse.transforms.arrays import floats, nullable
 from counterhouse.transforms.readers.base import Dump, Recording, Reject, renumbered
 from counterhouse.transforms.readers.long_text import count_lines
+from counterhouse.transforms.readers.perf_stat import scanner
 from counterhouse.transforms.readers.perf_stat.assemble import lost_lines
 from counterhouse.transforms.readers.perf_stat.records import MARKER
 from counterhouse.transforms.spill import Spool
 
 _TIMESTAMP = re.compile(rb"\d+\.\d{9}(?!\d)")
 _TAIL_BYTES = 1 << 14
+_MOST_UNCUT = 100 << 20  # then it is taken to have no place to cut
 
 
-def stitched(blocks: Iterable[bytes], read: Callable[[bytes, int], Dump]) -> Dump | None:
+def stitched(blocks: Iterator[bytes], read: Callable[[bytes, int], Dump]) -> Dump | None:
     """None if it is anything but plain runs of intervals, as the rest can only be told from the whole file."""
     runs: list[_Run] = []
     dump = Dump([])
@@ -40,20 +42,25 @@ def stitched(blocks: Iterable[bytes], read: Callable[[bytes, int], Dump]) -> Dum
     return dump if runs else None
 
 
-def _stretches(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
+def _stretches(blocks: Iterator[bytes]) -> Iterator[tuple[bytes, int]]:
     """Each with the number of its first line. A block's last interval may go on, so it waits for the next."""
-    rest, line = b"", 1
+    text, line = next(blocks), 1
     for block in blocks:
-        text = rest + block
-        stamps = _TIMESTAMP.findall(text[-_TAIL_BYTES:])
-        end = text.rfind(b"\n", 0, text.find(stamps[-1])) + 1 if stamps else 0
-        marker = text.rfind(MARKER, max(0, end - _TAIL_BYTES), end)
-        end = marker if marker >= 0 else end  # a run's marker stays with its first interval
-        if end:
+        if end := _last_start(text):
             yield (stretch := text[:end]), line
             line += count_lines(stretch)
-        rest = text[end:]
-    yield rest, line
+        text = b"".join([memoryview(text)[end:], block, *(blocks if len(text) - end > _MOST_UNCUT else ())])
+    yield text, line
+
+
+def _last_start(text: bytes) -> int:
+    """Where the last interval begins; 0 if not with a whole reading, as damage is only noticed after one."""
+    stamps = _TIMESTAMP.findall(text[-_TAIL_BYTES:])
+    start = text.rfind(b"\n", 0, text.find(stamps[-1])) + 1 if stamps else 0
+    if not any(len(block.records) for block in scanner.scan(text[start : text.find(b"\n", start) + 1], 1)):
+        return 0
+    marker = text.rfind(MARKER, max(0, start - _TAIL_BYTES), start)
+    return marker if marker >= 0 else start  # a run's marker stays with its first interval
 
 
 def _is_plain(recording: Recording) -> bool:

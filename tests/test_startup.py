@@ -1,0 +1,32 @@
+"""What a command leaves unopened and unimported, which is where its speed comes from."""
+
+import subprocess
+import sys
+
+from synthetic import GraceDump
+
+# The command, with a note of every dump that it opens and every heavy library that it imports.
+WATCHED = """
+import sys
+def note(event, arguments):
+    if event == "open" and str(arguments[0]).endswith(".log"):
+        print("USED dump", file=sys.__stderr__)
+    if event == "import" and arguments[0] in ("great_expectations", "prefect", "pyarrow", "pint"):
+        print("USED", arguments[0], file=sys.__stderr__)
+sys.addaudithook(note)
+from counterhouse.cli.app import main
+main()
+"""
+
+
+def used(*arguments):
+    done = subprocess.run([sys.executable, "-c", WATCHED, *arguments], capture_output=True, text=True, check=True)
+    return {line.split()[1] for line in done.stderr.splitlines() if line.startswith("USED")}
+
+
+def test_commands_use_no_more_than_they_need(lab):
+    GraceDump(samples=2).write(lab.folder / "dumps", host="grace-01")
+    lab.run("dumps")
+    assert used("run", "dumps", "--no-prefect") == {"pyarrow", "pint"}
+    assert used("analyze", "dumps", "--no-checks") == {"pyarrow", "pint", "dump"}
+    assert used("query", "SELECT started_at, value FROM trusted_metrics WHERE metric = 'ipc'") == set()
