@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from typing import Annotated
 
@@ -56,6 +57,8 @@ def main() -> None:
     # The libraries make millions of lasting objects. Searching them for garbage costs seconds, even at exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # With an allocator of its own, Arrow keeps what it frees from NumPy, and the peak is the sum of both.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         app(prog_name="counterhouse")
     except UserError as error:

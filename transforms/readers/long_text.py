@@ -5,11 +5,13 @@ import hashlib
 import os
 import weakref
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO
 
 import numpy as np
 
 BLOCK_BYTES = 16 << 20
+_HEAD_BYTES = 1 << 20
 
 
 class LongText:
@@ -17,9 +19,12 @@ class LongText:
         self._file, self._raw_blocks = os.fdopen(os.dup(file.fileno()), "rb"), raw_blocks
         weakref.finalize(self, self._file.close)
         self.size, self.head, hashed = 0, b"", hashlib.sha256()
-        for block in self._to_the_end():
-            self.size, self.head = self.size + len(block), self.head or block[: 1 << 20]
-            hashed.update(block)
+        with ThreadPoolExecutor(1) as meanwhile:
+            hashing = meanwhile.submit(hashed.update, b"")
+            for block in self._to_the_end():
+                self.size, self.head = self.size + len(block), self.head or block[:_HEAD_BYTES]
+                hashing.result()
+                hashing = meanwhile.submit(hashed.update, block)
         self.sha256 = hashed.hexdigest()
 
     def __len__(self) -> int:
@@ -59,7 +64,7 @@ def blocks_of(text: Text) -> Iterator[bytes]:
 
 
 def head_of(text: Text) -> bytes:
-    return text[: 1 << 20] if isinstance(text, bytes) else text.head
+    return text[:_HEAD_BYTES] if isinstance(text, bytes) else text.head
 
 
 def sha256_of(text: Text, size: int | None = None) -> str:
