@@ -205,7 +205,7 @@ def main() -> None:
     parser.add_argument("--dcperf", type=shlex.split, default=[], help="Runs generate_arm_perf_report.py.")
     parser.add_argument("--rocprof", type=shlex.split, default=[], help="Runs rocprof-compute analyze -b 2 -p.")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="For 13 GB of data, which is kept.")
+    parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="For 12 GB of data, which is kept.")
     options = parser.parse_args()
     if unknown := set(options.cases) - cases.keys():
         parser.error(f"unknown case {', '.join(unknown)}")
