@@ -1,4 +1,4 @@
-"""Sends notices through Apprise. A notice stays in the outbox until every destination that wants it has it."""
+"""Sends notices through Apprise. A notice stays in the outbox until all who want it have it, and someone does."""
 
 import os
 import re
@@ -13,6 +13,7 @@ from counterhouse.common.errors import UserError
 from counterhouse.common.settings import Destination
 from counterhouse.common.text import digest
 from counterhouse.warehouse.schemas import Row, table_of
+from counterhouse.warehouse.transaction import Transaction
 
 TIMEOUT_S = 60
 PATIENCE_S = 20  # the time that failures may take, for each destination and night
@@ -68,17 +69,29 @@ def was_tried(notice: Row) -> bool:
     return bool(notice["delivered_to"] or notice["last_error"])
 
 
+def send_outbox(transaction: Transaction, destinations: Sequence[Destination]) -> list[str]:
+    """Sends the committed notices, and commits which still wait. Returns a message for each failure."""
+    outbox = transaction.read("outbox")
+    waiting, faults = deliver(outbox, destinations)
+    if waiting != outbox:
+        transaction.overwrite(outbox=waiting)
+        transaction.commit()
+    return faults
+
+
 def deliver(notices: pa.Table, destinations: Sequence[Destination]) -> tuple[pa.Table, list[str]]:
     """Sends the outbox in order. Returns the notices that still wait, and a message for each failure."""
     outbox = notices.to_pylist()
-    if not destinations:
-        waiting = _held(outbox)
-    else:
-        channels = open_channels(destinations) if outbox else []
-        for channel in channels:
-            _send_all(channel, outbox)
-        waiting = [notice for notice in outbox if any(channel.is_owed(notice) for channel in channels)]
-    return table_of("outbox", waiting), list(dict.fromkeys(one["last_error"] for one in waiting if one["last_error"]))
+    channels = open_channels(destinations) if outbox else []
+    for channel in channels:
+        _send_all(channel, outbox)
+    owed = [notice for notice in outbox if any(channel.is_owed(notice) for channel in channels)]
+    # Without any destination, as in a run by hand, nobody can tell who is still owed a notice.
+    unclaimed = [notice for notice in _held(outbox) if not (channels and notice["delivered_to"])]
+    kept = {notice["notice_id"] for notice in (*owed, *unclaimed)}
+    waiting = [notice for notice in outbox if notice["notice_id"] in kept]
+    faults = (notice["last_error"] for notice in (owed if channels else waiting) if notice["last_error"])
+    return table_of("outbox", waiting), list(dict.fromkeys(faults))
 
 
 def _send_all(channel: Channel, outbox: list[Row]) -> None:
@@ -117,7 +130,7 @@ def _text_of(notices: list[Row]) -> tuple[str, str]:
 
 
 def _held(outbox: list[Row]) -> list[Row]:
-    """What waits for a night that has a destination: all but the alerts that came and went with nobody told."""
+    """What waits for a destination that wants it: all but the alerts that came and went with nobody told."""
     held: list[Row] = []
     untold: dict[str, Row] = {}
     for notice in outbox:

@@ -13,6 +13,7 @@ from counterhouse.alerts.changes import changes_for_the_worse
 from counterhouse.alerts.delivery import was_tried
 from counterhouse.alerts.diagnosis import Cause, Diagnosis, diagnose, factor_of
 from counterhouse.alerts.evidence import gather
+from counterhouse.alerts.pipeline import REPORT
 from counterhouse.catalog.model import Catalog, Problem
 from counterhouse.common.errors import UserError, unknown
 from counterhouse.common.settings import is_about_change
@@ -55,7 +56,9 @@ def revise_alerts(
     current: dict[str, Row] = {links[key]: {} for key in hidden}
     for alert in (alerts[one] for one in standing):
         is_operational = not (alert["platform"] or alert["runs"] or is_about_change(alert))
-        if is_operational and not (alert["cause"] in checked or alert["cause_key"] in checked):
+        # The report is written after this stage, and its own task resolves its alert.
+        is_checked = alert["cause_key"] != REPORT.key and (alert["cause"] in checked or alert["cause_key"] in checked)
+        if is_operational and not is_checked:
             current[alert["alert_id"]] = {}
     current |= {ids[found.cause]: _alert(found) | {"alert_id": ids[found.cause]} for found in diagnoses}
     # The errors of an alert that was merged or split are still there, and have been told of.
@@ -101,8 +104,8 @@ def revise_alerts(
     return {name: table_of(name, own) for name, own in tables.items()}, notices
 
 
-def open_alone(transaction: Transaction, diagnosis: Diagnosis, now: datetime) -> None:
-    """Opens one alert, or renews it, and leaves the others as they are."""
+def open_alone(transaction: Transaction, diagnosis: Diagnosis, now: datetime) -> list[Row]:
+    """Opens one alert, or renews it, and leaves the others as they are. Returns its notice, if it has a new one."""
     key = diagnosis.cause.key
     stored = transaction.read("alerts", alert_id=[key]).to_pylist()
     before: Row = stored[0] if stored else {"resolved_at": now, "muted_until": None}
@@ -111,10 +114,23 @@ def open_alone(transaction: Transaction, diagnosis: Diagnosis, now: datetime) ->
         alert["first_seen"] = now
     # All failures share this alert, so a mute that outlived the last one would hide an unrelated one.
     if before["resolved_at"] or (alert["muted_until"] is not None and alert["muted_until"] <= now):
-        alert |= {"muted_until": None, "mute_reason": None}
-        notice = _notice(alert, "opened", shown(transaction.root))
-        transaction.replace("outbox", "notice_id", (), table_of("outbox", [notice]))
-    transaction.replace("alerts", "alert_id", [key], table_of("alerts", [alert]))
+        return _store_alone(transaction, alert | {"muted_until": None, "mute_reason": None}, "opened")
+    return _store_alone(transaction, alert, None)
+
+
+def resolve_alone(transaction: Transaction, cause: Cause, now: datetime) -> list[Row]:
+    """Resolves one alert, if it stands. Returns its notice, if it has one."""
+    for alert in transaction.read("alerts", alert_id=[cause.key]).to_pylist():
+        if not alert["resolved_at"]:
+            return _store_alone(transaction, alert | {"resolved_at": now}, None if alert["muted_until"] else "resolved")
+    return []
+
+
+def _store_alone(transaction: Transaction, alert: Row, notice_kind: str | None) -> list[Row]:
+    notices = [_notice(alert, notice_kind, shown(transaction.root))] if notice_kind else []
+    transaction.replace("outbox", "notice_id", (), table_of("outbox", notices))
+    transaction.replace("alerts", "alert_id", [alert["alert_id"]], table_of("alerts", [alert]))
+    return notices
 
 
 def mute(transaction: Transaction, prefix: str, until: datetime | None, reason: str | None) -> Row:

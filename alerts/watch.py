@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from counterhouse.alerts.delivery import TIMEOUT_S, deliver, open_channels, with_variables
+from counterhouse.alerts.delivery import TIMEOUT_S, open_channels, send_outbox, with_variables
 from counterhouse.alerts.lifecycle import open_alone
 from counterhouse.alerts.pipeline import failed_night
 from counterhouse.common.errors import UserError
@@ -38,9 +38,7 @@ def alert_of_failure(settings: Settings, cause: str) -> None:
             open_alone(transaction, diagnosis, datetime.now(UTC))
             transaction.manifest.failed_sources = list(map(source_name, settings.sources))
             transaction.commit()
-            waiting, faults = deliver(transaction.read("outbox"), settings.notify)
-            transaction.overwrite(outbox=waiting)
-            transaction.commit()
+            faults = send_outbox(transaction, settings.notify)
     except Exception as error:  # noqa: BLE001 (whatever broke the night may break this too)
         faults = [f"it could not be stored ({error})", *_send_unstored(settings, diagnosis.reason)]
     for fault in faults:

@@ -1,6 +1,6 @@
 """Finds a stored run, and reads what was computed for it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import pyarrow as pa
 
@@ -38,15 +38,25 @@ def whole_machine(metrics: pa.Table) -> pa.Table:
 def find_run(snapshot: Snapshot, name: str) -> Row:
     """The row of the run whose id starts with `name`, or whose dump is at or below that path. Only one may fit."""
     runs = snapshot.read("runs", ["run_id", "source", "started_at"]).to_pylist()
+    run_id = only_run(runs_named(runs, name), name, "started_at", "run", "runs")["run_id"]
+    return snapshot.read("runs", run_id=[run_id]).to_pylist()[0]
+
+
+def runs_named(runs: Sequence[Row], name: str) -> list[Row]:
+    """The rows that `name` fits, by their run_id or their source."""
     path = name.rstrip("/") if is_url(name) else shown(absolute(name))
     found = [run for run in runs if f"{run['source']}/".startswith(f"{path}/") or path.startswith(f"{run['source']}/")]
     found = found or [run for run in runs if f"/{name.strip('/')}/" in f"{run['source']}/"]
-    found += [run for run in runs if name and run["run_id"].startswith(name) and run not in found]
+    return found + [run for run in runs if name and run["run_id"].startswith(name) and run not in found]
+
+
+def only_run(found: Sequence[Row], name: str, time_column: str, noun: str, view: str) -> Row:
+    """Raises unless `name` has found exactly one row. The other arguments word the error."""
     if not found:
-        raise UserError(f"no run has an id that starts with '{name}', or that source; see the view runs")
+        raise UserError(f"no {noun} has an id that starts with '{name}', or that source; see the view {view}")
     if len(found) > 1:
         listed = "".join(
-            f"\n  {run['run_id']}  {run['started_at']:%Y-%m-%d %H:%M}  {run['source']}" for run in found[:10]
+            f"\n  {run['run_id']}  {run[time_column]:%Y-%m-%d %H:%M}  {run['source']}" for run in found[:10]
         )
-        raise UserError(f"'{name}' fits {len(found)} runs; name one by its id:{listed}")
-    return snapshot.read("runs", run_id=[found[0]["run_id"]]).to_pylist()[0]
+        raise UserError(f"'{name}' fits {len(found)} {noun}s; name one by its id:{listed}")
+    return found[0]

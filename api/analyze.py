@@ -33,6 +33,7 @@ from counterhouse.warehouse.engine import Connection, transform
 from counterhouse.warehouse.manifest import Manifest
 from counterhouse.warehouse.schemas import TABLES, Row, owned, table_of
 from counterhouse.warehouse.snapshot import is_among
+from counterhouse.warehouse.views import prefer_shipped
 
 
 @dataclass
@@ -86,9 +87,12 @@ class Analysis:
         run_ids = [run.run_id for run in self.runs if run.facts.traits.sample_kind == "dispatch"]
         if not run_ids:
             return {}
-        with self.views({"run_metrics": results.run_metrics, "findings": results.findings}) as views:
+        with self.shipped_views(results) as views:
             query = sql.load("report/roofline")
             return {one: views.sql(query, params=[one, kernels]).to_arrow_table().to_pylist() for one in run_ids}
+
+    def shipped_views(self, results: Validated) -> Connection:
+        return prefer_shipped(self.views({"run_metrics": results.run_metrics, "findings": results.findings}))
 
     def views(self, results: dict[str, pa.Table]) -> Connection:
         """The views of a warehouse that held just these runs. `results` are the tables run_metrics and findings."""
@@ -111,10 +115,10 @@ def analyze(
     Without `per_scope`, the table metrics keeps only the whole machine's rows, as a per-CPU dump has too many others.
     """
     analysis = Analysis(catalog)
-    recordings: dict[str, Recording] = {}
+    recordings, credentials = dict[str, Recording](), credentials_of(job.paths)
     for candidate in job.discovery(catalog).find(job.paths):
         try:
-            dump = dump_of(candidate, content_of(candidate, credentials_of(job.paths)), catalog)
+            dump = dump_of(candidate, content_of(candidate, credentials), catalog, credentials)
         except UnreadableError as error:
             analysis.refusals.append(UserError(error.reject.reason, Location(candidate.source, error.reject.line)))
             continue

@@ -16,9 +16,9 @@ _LISTED = 12
 
 def run_night(job: Job, *, prefect: bool) -> Summary:
     if not prefect:
-        from counterhouse.flows import plain_flow
+        from counterhouse.flows.graph import run_without_prefect
 
-        return plain_flow.run_night(job)
+        return run_without_prefect(job)
     progress.info("Starting Prefect (--no-prefect skips this)")
     from counterhouse.flows.prefect_flow import run_flow
 
@@ -37,12 +37,14 @@ def messages(summary: Summary, job: Job) -> Iterator[str]:
     yield from (f"note: {note}" for note in summary.silence_notes)
     if summary.without_metrics > len(summary.silence_notes):
         yield f"note: {summary.without_metrics:,} runs in all gave no metric; `counterhouse analyze PATH` says why"
-    yield from (f"warning: {fault}" for fault in summary.storage_faults)
+    yield from (f"note: {note}" for note in summary.removed_notes)
+    yield from (f"warning: {fault}" for fault in summary.storage_faults if fault not in summary.shortfalls)
+    yield from (f"error: {fault}" for fault in summary.shortfalls)
     for fault in summary.failed_deliveries:
         yield f"warning: delivery failed, and the next run will retry it: {fault}"
-    if summary.unsent_changes:
-        alerts = f"{plural(summary.unsent_changes, 'new alert')} about a regression or an odd host"
-        yield f'note: no destination takes {alerts}; name "regression" in the causes of a [[notify]] table'
+    if summary.unclaimed_notices:
+        notices = plural(summary.unclaimed_notices, "new notice")
+        yield f"note: no [[notify]] table takes {notices}, which will wait for one that does"
     if summary.like_passes:
         yield passes_note(summary.like_passes)
     if "passes" in job.options and not job.sources:

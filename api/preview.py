@@ -1,12 +1,15 @@
 """The dry run."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
-from counterhouse.common.threads import THREADS
+from counterhouse.catalog.loader import read_folders
+from counterhouse.common.machine import default_workers
 from counterhouse.expectations.lint import lint_if_changed
+from counterhouse.flows.guard import Guard
+from counterhouse.flows.guarded_reader import GuardedReader, file_batches
 from counterhouse.flows.job import Job
 from counterhouse.ingest.ledger import Ledger
-from counterhouse.ingest.reading import read_batch
 from counterhouse.ingest.rearranging import rearrange
 from counterhouse.ingest.register import register, split_unchanged
 from counterhouse.ingest.sources import credentials_of
@@ -24,9 +27,11 @@ def preview(job: Job) -> list[Row]:
     catalog, ledger = job.catalog(snapshot.manifest), Ledger(snapshot)
     candidates = job.discovery(catalog).find(job.sources, ledger.stamps())
     listing, pending = split_unchanged(candidates, ledger, job.settings.path_pattern is not None)
-    with ThreadPoolExecutor(THREADS) as pool:
-        read = pool.map(lambda candidate: read_batch([candidate], ledger, catalog, credentials, None), pending)
-        found = register(listing, read, snapshot, catalog, credentials, None)
+    files = read_folders(job.catalog_folders(snapshot.manifest))
+    reader = GuardedReader(snapshot.root, files, credentials, Guard.of(job.settings), writes=False)
+    with ThreadPoolExecutor(job.settings.workers or default_workers()) as pool:
+        read = chain.from_iterable(pool.map(reader.read, file_batches(pending, ledger, len(pending))))
+        found = register(listing, read, snapshot, catalog, credentials, reader.read_as_new)
     runs, absorbed = rearrange(snapshot, found.runs, found.dumps, found.read_dumps, catalog)
     versions = Versions(catalog, lint_if_changed(catalog, snapshot.manifest))
     work = plan(snapshot, versions, runs, found.read_dumps, absorbed)

@@ -80,7 +80,7 @@ def analyze(
     if not analysis.runs:
         raise analysis.refusals[0]
     results = analysis.validated()
-    with analysis.views({"run_metrics": results.run_metrics, "findings": results.findings}) as views:
+    with analysis.shipped_views(results) as views:
         frames = [
             views.sql(f"FROM {view} ORDER BY ALL").df() for view in ("run_metrics", "metrics", "findings", "runs")
         ]

@@ -5,9 +5,10 @@ from dataclasses import replace
 import pyarrow as pa
 
 from counterhouse.api.verification import Fault, best_manifest, verify
+from counterhouse.flows.graph import run_without_prefect
 from counterhouse.flows.job import Job
-from counterhouse.flows.plain_flow import run_night
 from counterhouse.ingest.ledger import Ledger
+from counterhouse.ingest.ledger_repair import rebuild_ledger
 from counterhouse.ingest.reading import run_id_of
 from counterhouse.ingest.rearranging import rearrange
 from counterhouse.ingest.rereading import read_again
@@ -16,13 +17,13 @@ from counterhouse.transforms.staleness import mark_stale
 from counterhouse.warehouse import housekeeping
 from counterhouse.warehouse.integrity import fault_of, spare_path
 from counterhouse.warehouse.manifest import FILE_NAME, required_manifest, write_manifest
-from counterhouse.warehouse.schemas import READ_TABLES, Row, table_of
+from counterhouse.warehouse.schemas import DERIVED_TABLES, READ_TABLES, Row, table_of
 from counterhouse.warehouse.snapshot import Snapshot, is_among
 from counterhouse.warehouse.transaction import Transaction
 from counterhouse.warehouse.writer import account_for_files, cleaning_up, locked
 
 # The small tables that a repair, or the next night, fills again.
-_REBUILT = {"runs", "run_metrics", "findings", "attributions", "sources", "specs", "events", "topology"}
+_REBUILT = {"runs", "dumps", "sources", *DERIVED_TABLES}
 
 
 def repair(job: Job) -> list[Fault]:
@@ -45,8 +46,7 @@ def repair(job: Job) -> list[Fault]:
             transaction.manifest.incidents = earlier + [f"{one.file} {one.fault}" for one in gone]
             account_for_files(transaction, report=False)
     if not transaction.manifest.catalog_version:
-        quiet = job.settings.model_copy(update={"heartbeat_url": None})
-        run_night(Job(quiet, reads_sources=False))
+        run_without_prefect(job.over_stored_runs())
     return _outcomes(faults, Snapshot(root, required_manifest(root)), gone)
 
 
@@ -64,6 +64,7 @@ def _drop_small_files(transaction: Transaction) -> dict[str, str]:
 def _rebuild(transaction: Transaction, job: Job, dropped: dict[str, str]) -> list[Fault]:
     """Reads lost readings again, and marks lost results as stale. Returns what went with the dropped files."""
     manifest, tables = transaction.manifest, set(dropped.values())
+    unrecognised = rebuild_ledger(transaction, job.catalog(manifest), job.settings.sources)
     unreadable = transaction.read("runs", ["dump_id", "pass_dumps"], part=manifest.damaged_parts(*READ_TABLES))
     dump_ids = {*_dumps_of(unreadable), *(_runs_without_rows(transaction) if "runs" in tables else ())}
     rows: list[Row] = []
@@ -95,7 +96,8 @@ def _rebuild(transaction: Transaction, job: Job, dropped: dict[str, str]) -> lis
     manifest.changes_version = "" if "changes" in tables else manifest.changes_version
     if dropped or manifest.damaged != transaction.committed.damaged or stale - beyond_repair:
         manifest.catalog_version = ""  # a night then looks at every run, and writes the catalog's tables again
-    return [fault for path, table in dropped.items() if (fault := _loss(transaction, path, table, beyond_repair))]
+    losses = (_loss(transaction, path, table, beyond_repair, unrecognised) for path, table in dropped.items())
+    return list(filter(None, losses))
 
 
 def _dumps_of(runs: pa.Table) -> set[str]:
@@ -113,10 +115,12 @@ def _runs_without_rows(snapshot: Snapshot) -> dict[str, Row]:
     }
 
 
-def _loss(snapshot: Snapshot, path: str, table: str, beyond_repair: set[str]) -> Fault | None:
+def _loss(snapshot: Snapshot, path: str, table: str, beyond_repair: set[str], unrecognised: list[Row]) -> Fault | None:
     fault = Fault(path, f"is damaged and has no whole copy, so rows of the table {table} are gone", "lost")
     if table == "runs":
         fault.runs = list(_runs_without_rows(snapshot).values())
+    elif table == "dumps":
+        fault.runs = unrecognised
     elif table in ("run_metrics", "findings"):
         fault.runs = snapshot.read("runs", ["run_id", "source"], run_id=beyond_repair).to_pylist()
     return fault if fault.runs or table not in _REBUILT else None

@@ -40,12 +40,18 @@ def is_old_history(transaction: Transaction, run_ids: Collection[str]) -> bool:
     return bool(times["min"] and times["max"] - times["min"] > timedelta(days=LEAST_NIGHTS))
 
 
-def revise_changes(transaction: Transaction) -> int:
+def changes_are_current(transaction: Transaction) -> bool:
+    files = transaction.manifest.files
+    version = digest(VERSION, [file.sha256 for table in ("runs", "run_metrics", "formulas") for file in files[table]])
+    return version == transaction.manifest.changes_version
+
+
+def revise_changes(transaction: Transaction) -> tuple[int, list[str]]:
     """Looks at all history again, unless none of it has changed. Returns the number of new changes."""
     files = transaction.manifest.files
     version = digest(VERSION, [file.sha256 for table in ("runs", "run_metrics", "formulas") for file in files[table]])
     if version == transaction.manifest.changes_version:
-        return 0
+        return 0, []
 
     def events_of(run_ids: Collection[str]) -> dict[str, list[str]]:
         rows = transaction.read("runs", ["run_id", "facts"], run_id=run_ids).to_pylist() if run_ids else []
@@ -63,7 +69,7 @@ def revise_changes(transaction: Transaction) -> int:
     revised = with_ids(found, known)
     transaction.overwrite(changes=table_of("changes", revised))
     transaction.manifest.changes_version = version
-    return len({row["change_id"] for row in revised} - {row["change_id"] for row in known})
+    return len({row["change_id"] for row in revised} - {row["change_id"] for row in known}), []
 
 
 def find_changes(

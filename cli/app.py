@@ -37,7 +37,8 @@ app = typer.Typer(
 )
 _COMMANDS = (
     *(run.run, analyze.analyze, query.query, plan.plan, lint.lint, alerts.alerts, changes.changes),
-    *(explain.explain, diff.diff, compare.compare, report.report, serve.serve, remove.remove, verify.verify),
+    *(explain.explain, diff.diff, compare.compare, report.report, serve.serve, remove.remove),
+    *(remove.restore, verify.verify),
 )
 for command in _COMMANDS:
     # SQL may open with a `--` comment, which must not be taken for an option.

@@ -38,7 +38,8 @@ def query(
         return
     if name is not None and (sql is not None or name not in known):
         raise UserError(unknown("example query", name, known) if sql is None else "give SQL or --name, not both")
-    columns, values = reading.query_rows(arguments.warehouse_of(config, warehouse), known[name] if name else sql or "")
+    root, text = arguments.warehouse_of(config, warehouse), known[name] if name else sql or ""
+    columns, values = reading.query_rows(root, text, is_shipped=name is not None)
     names: list[str] = []
     for column in columns:  # a join can give two columns one name
         names.append(column if column not in names else f"{column}_{len(names)}")

@@ -78,7 +78,7 @@ def run(
         complain(f"error: {fault}")
     if summary.intake.source_faults:
         raise typer.Exit(2)
-    if summary.intake.refusals or (fail_on and fail_on.is_reached_by(summary.severities)):
+    if summary.intake.refusals or summary.shortfalls or (fail_on and fail_on.is_reached_by(summary.severities)):
         raise typer.Exit(1)
 
 

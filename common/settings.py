@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PlainValidator, ValidationError
+from pydantic import BeforeValidator, ByteSize, Field, PlainValidator, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_settings import EnvSettingsSource
 
@@ -36,7 +36,7 @@ def is_about_change(alert: dict[str, Any]) -> bool:
 
 class Destination(Strict):
     url: str  # as written: ${NAME} is filled in only when sending, so that no secret is stored or shown
-    min_severity: Literal["warning", "error"] = "error"
+    min_severity: Literal["warning", "error"] = "warning"
     causes: Annotated[Causes, BeforeValidator(as_list)] | None = None
 
     def wants(self, notice: dict[str, Any]) -> bool:
@@ -65,6 +65,8 @@ class Settings(Strict):
     heartbeat_url: str | None = None
     report: Path | None = None
     workers: Annotated[int, Field(ge=1)] | None = None  # None takes as many as the cores and the memory allow
+    time_limit: Annotated[str, parsable_by(_parse_seconds)] = "30 s"  # for a tiny dump; a larger one gets more
+    memory_limit: Annotated[ByteSize, Field(ge=1 << 30)] | None = None  # of a worker; None is most of the machine's
 
     @property
     def is_unattended(self) -> bool:

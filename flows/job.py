@@ -42,6 +42,10 @@ class Job:
     def outlets(self) -> Outlets:
         return Outlets.model_validate(self.settings, from_attributes=True)
 
+    def over_stored_runs(self) -> "Job":
+        """A night that only brings the stored runs up to date. It is no scheduled night, so it pings no heartbeat."""
+        return Job(self.settings.model_copy(update={"heartbeat_url": None}), reads_sources=False)
+
     def catalog_folders(self, manifest: Manifest | None) -> list[Path]:
         if self.settings.catalogs is not None:
             return [Path(folder).resolve() for folder in self.settings.catalogs]

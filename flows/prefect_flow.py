@@ -15,10 +15,11 @@ for _name, _value in {
     os.environ.setdefault(_name, _value)
 
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.request import getproxies_environment
@@ -38,13 +39,11 @@ from counterhouse.alerts.watch import alert_of_failure, alerting_on_failure
 from counterhouse.common.errors import UserError
 from counterhouse.common.locations import location
 from counterhouse.common.settings import Schedule, Settings, load_settings
-from counterhouse.common.threads import progress
-from counterhouse.expectations.checkpoint import load_gx, load_gx_in_background
-from counterhouse.flows import plain_flow, tasks
+from counterhouse.expectations.checkpoint import load_gx
+from counterhouse.flows import graph, tasks
 from counterhouse.flows.cluster import dask_client, follow, reaches_prefect
 from counterhouse.flows.job import Job, Outlets
 from counterhouse.flows.staging import Batch, Night, Summary, open_night
-from counterhouse.flows.workers import local_workers, threads_for
 
 _RETRY_DELAYS_S = [5.0, 30.0]
 
@@ -54,43 +53,47 @@ def _is_io_error(_task: Any, _task_run: Any, state: Any) -> bool:
     return isinstance(error, OSError) or isinstance(getattr(error, "__cause__", None), OSError)
 
 
-def _task(function: Callable[..., Any], *, retried: bool = True) -> Task[..., Any]:
-    retries = len(_RETRY_DELAYS_S) if retried else 0
+@cache
+def _task(function: graph.Task) -> Task[..., Any]:
+    """A task that changes what analysts see is never retried."""
     return Task(
         function,
         cache_policy=NO_CACHE,
         persist_result=False,
-        retries=retries,
+        retries=0 if function in (tasks.commit, tasks.notify, tasks.report) else len(_RETRY_DELAYS_S),
         retry_delay_seconds=_RETRY_DELAYS_S,
         retry_condition_fn=_is_io_error,
     )
 
 
-lint, discover, read, register = _task(tasks.lint), _task(tasks.discover), _task(tasks.read), _task(tasks.register)
-derive, validate = _task(tasks.derive), _task(tasks.validate)
-detect, diagnose = _task(tasks.detect), _task(tasks.diagnose)
-commit, notify = _task(tasks.commit, retried=False), _task(tasks.notify, retried=False)
-report = _task(tasks.report, retried=False)
+@dataclass
+class _PrefectRunner:
+    """Batches go to a task runner. The other tasks run here, where the lock is held."""
 
+    client: Any  # Dask's, or None
 
-def _run_tasks(night: Night, outlets: Outlets, client: Any) -> Summary:
-    """The graph of a night. Batches go to a task runner, and the other tasks run here, where the lock is held."""
-    with local_workers(night):
-        progress.info("Looking for dumps")
-        listing, files = discover(night)
-        problems = lint.submit(night)
-        dumps = _map("Reading dumps", read, files, client, night)
-        registered, runs = register(night, problems, listing, dumps)
-        if runs:
-            load_gx_in_background()
-        derived = _map("Deriving and checking", derive, runs, client, night, registered=registered)
-    validated = validate(night, registered, derived)
-    detected = detect(night, validated)
-    progress.info("Committing")
-    diagnosed = diagnose(night, detected)
-    committed = commit(night, diagnosed)
-    notified = notify(night, committed, outlets)
-    return report(night, notified, outlets)
+    def call(self, task: graph.Task, *arguments: Any) -> Any:
+        return _task(task)(*arguments)
+
+    def submit(self, task: graph.Task, night: Night) -> Any:
+        return _task(task).submit(night)
+
+    def map(self, activity: str, task: graph.Task, night: Night, batches: Sequence[Batch], **same: Any) -> list[Any]:
+        if not batches:
+            return []
+        if self.client:
+            from prefect_dask.task_runners import DaskTaskRunner
+
+            runner: Any = DaskTaskRunner(address=self.client.scheduler.address)
+        else:
+            runner = ThreadPoolTaskRunner(night.workers)
+        parameters = {name: unmapped(value) for name, value in (same | {"night": night}).items()}
+        with runner:
+            futures = runner.map(_task(task), parameters | {"batch": batches})
+            follow(activity, batches, [future.wrapped_future for future in futures], self.client)
+            for future in futures:
+                future.result()
+        return list(futures)
 
 
 @flow(name="counterhouse", persist_result=False, validate_parameters=False)
@@ -128,10 +131,11 @@ def scheduled(
         get_run_logger().warning("%s", note)
     for fault in summary.failed_deliveries:
         get_run_logger().warning(f"delivery failed: {fault}")
-    for fault in summary.storage_faults:
-        get_run_logger().warning(fault)
-    if summary.intake.source_faults:  # the other sources are stored, but the flow run must not look well
-        raise UserError("; ".join(summary.intake.source_faults.values()))
+    for fault in (*summary.storage_faults, *summary.removed_notes):
+        get_run_logger().warning("%s", fault)
+    # The runs are stored, but the flow run must not look well.
+    if faults := [*summary.intake.source_faults.values(), *summary.shortfalls]:
+        raise UserError("; ".join(faults))
 
 
 def run_flow(job: Job) -> Summary:
@@ -146,32 +150,11 @@ def _run(night: Night, outlets: Outlets, dask: str | None) -> Summary:
         if client and not all(client.run(reaches_prefect, get_current_settings().api.url).values()):
             # The temporary server, for one, listens only on loopback.
             get_run_logger().warning("Some Dask workers cannot report to this server, so it will show no tasks.")
-            summary = plain_flow.run_tasks(night, outlets, client)
+            summary = graph.run_on_executor(night, outlets, client)
         else:
-            summary = _run_tasks(replace(night, dask_workers=len(client.nthreads()) if client else 0), outlets, client)
+            summary = graph.run_graph(graph.on_cluster(night, client), outlets, _PrefectRunner(client))
     _publish(summary)
     return summary
-
-
-def _map(
-    activity: str, task: Task[..., Path], batches: list[Batch], client: Any, night: Night, **same: object
-) -> list[Any]:
-    """Runs a task on each batch, and returns the futures once all have succeeded."""
-    if not batches:
-        return []
-    if client:
-        from prefect_dask.task_runners import DaskTaskRunner
-
-        runner: Any = DaskTaskRunner(address=client.scheduler.address)
-    else:
-        runner = ThreadPoolTaskRunner(threads_for(night, len(batches)))
-    same["night"] = night
-    with runner:
-        futures = runner.map(task, {"batch": batches} | {name: unmapped(value) for name, value in same.items()})
-        follow(activity, batches, [future.wrapped_future for future in futures], client)
-        for future in futures:
-            future.result()
-    return list(futures)
 
 
 def _publish(summary: Summary) -> None:

@@ -15,15 +15,16 @@ from counterhouse.catalog.loader import catalog_of, read_folders
 from counterhouse.catalog.model import Catalog, Problem
 from counterhouse.common.machine import default_workers
 from counterhouse.common.settings import Settings
+from counterhouse.common.text import listed, plural
+from counterhouse.flows.guard import Guard
+from counterhouse.flows.guarded_reader import GuardedReader
 from counterhouse.flows.job import Job
-from counterhouse.ingest.ledger import Ledger
 from counterhouse.ingest.register import Intake
 from counterhouse.ingest.sources import credentials_of, without_password
 from counterhouse.warehouse import storage
 from counterhouse.warehouse.housekeeping import STAGING_PREFIX
 from counterhouse.warehouse.manifest import Manifest, required_manifest
 from counterhouse.warehouse.schemas import Row
-from counterhouse.warehouse.snapshot import open_snapshot
 from counterhouse.warehouse.transaction import Transaction, new_part
 from counterhouse.warehouse.writer import writing
 
@@ -39,6 +40,7 @@ class Night:
     credentials: dict[str, SecretStr]  # of the sources; no password is written to the folder or shown to Prefect
     is_unattended: bool
     reads_all_configured: bool  # only such a night can show that the failure of an earlier one is over
+    guard: Guard
     workers: int = 1  # on this machine
     dask_workers: int = 0
 
@@ -51,9 +53,8 @@ class Night:
         return _catalog(self.folder)
 
     @property
-    def ledger(self) -> Ledger:
-        """The ledger as the night found it. It is shared, so it is only for reading."""
-        return _ledger(self.folder)
+    def reader(self) -> GuardedReader:
+        return GuardedReader(self.warehouse, _catalog_files(self.folder), self.credentials, self.guard, writes=True)
 
     @property
     def job(self) -> Job:
@@ -101,13 +102,24 @@ class Summary:
     failed_deliveries: list[str] = field(default_factory=list)
     storage_faults: list[str] = field(default_factory=list)
     changes: int = 0  # recorded for the first time
-    unsent_changes: int = 0  # new alerts about changes that no destination takes
+    shortfalls: list[str] = field(default_factory=list)  # missing rows and failed stages, which a night exits 1 for
+    unclaimed_notices: int = 0  # new ones that no configured destination takes
     like_passes: list[str] = field(default_factory=list)  # new dumps whose recordings look like passes
 
     @property
     def severities(self) -> set[str]:
-        storage = ["error"] if self.storage_faults else []
-        return {*self.findings, *(problem.severity for problem in self.problems), *storage}
+        faults = ["error"] if self.storage_faults or self.shortfalls else []
+        opened = (notice["severity"] for notice in self.notices if notice["kind"] == "opened")
+        return {*self.findings, *(problem.severity for problem in self.problems), *faults, *opened}
+
+    @property
+    def removed_notes(self) -> list[str]:
+        if not (removed := self.intake.removed):
+            return []
+        runs = listed([f"{run_id} in {source}" for run_id, source in removed.items()], 3)
+        return [
+            f"passed over {plural(len(removed), 'removed run')}: {runs}; `counterhouse restore RUN` brings one back"
+        ]
 
     def counts(self) -> Row:
         files = self.intake.files
@@ -139,6 +151,7 @@ class Draft:
     summary: Summary
     changed_runs: list[str] = field(default_factory=list)  # also those that were only relabelled
     is_catching_up: bool = False  # with old history, whose alerts go in one digest
+    detection_faults: list[str] = field(default_factory=list)
 
     def transaction(self, night: Night) -> Transaction:
         """A transaction whose changes go into this draft."""
@@ -159,6 +172,7 @@ def open_night(job: Job) -> Iterator[Night]:
             credentials_of([*job.settings.sources, *job.paths]),
             job.settings.is_unattended,
             job.reads_all_configured(transaction.manifest),
+            Guard.of(job.settings),
             job.settings.workers or default_workers(),
         )
         storage.make_folder(night.folder)
@@ -177,9 +191,8 @@ def open_night(job: Job) -> Iterator[Night]:
 
 @lru_cache(maxsize=1)
 def _catalog(folder: Path) -> Catalog:
-    return catalog_of([(Path(path), text) for path, text in json.loads((folder / "catalog.json").read_bytes())])
+    return catalog_of(_catalog_files(folder))
 
 
-@lru_cache(maxsize=1)
-def _ledger(folder: Path) -> Ledger:
-    return Ledger(open_snapshot(folder.parent))
+def _catalog_files(folder: Path) -> list[tuple[Path, str]]:
+    return [(Path(path), text) for path, text in json.loads((folder / "catalog.json").read_bytes())]

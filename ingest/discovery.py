@@ -5,9 +5,10 @@ import os
 import posixpath
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -21,8 +22,9 @@ from counterhouse.ingest.path_pattern import PathPattern, key_value_folders
 from counterhouse.ingest.readers import bundles, gathered, readers
 from counterhouse.ingest.readers.base import Bundle
 from counterhouse.ingest.run_settings import RUN_FILES, Declared, Layer, RunFiles, check_layer
+from counterhouse.ingest.score_files import Bounds, Logs
 from counterhouse.ingest.searches import Search
-from counterhouse.ingest.sources import Entry, FileTree, absolute, expand, resolved, source_name
+from counterhouse.ingest.sources import FileTree, absolute, expand, resolved, source_name
 
 
 @dataclass
@@ -41,6 +43,8 @@ class Candidate:
     declared: Declared = Declared()  # noqa: RUF009 (it is immutable)
     fault: str | None = None  # why it cannot be ingested, if it turns out to be a dump
     off_pattern: bool = False  # its path does not fit path_pattern
+    score_logs: dict[str, dict[str, int]] = field(default_factory=dict)  # by search, the size of each file to search
+    other_bytes: int = 0  # of its companions and those files
 
     @property
     def text_size(self) -> int:
@@ -90,21 +94,31 @@ class Discovery:
         tree = run_files.tree
         matches = tree.expand_url() if tree.url else expand(source)
         source_roots = [Path("/", matches[0][0])] * (source in self.sources) if tree.url else self.local_roots
+        tops = (_top_folder(tree, source, matches), *(() if tree.url else map(str, self.local_roots)))
         for root, own, named in _files(tree, matches):
             files = _with_other_folders(tree, own)
             if (key := tree.name(files.path)) not in found and key.rpartition("/")[2] not in RUN_FILES:
                 candidate = _candidate(tree, files, named)
-                self._describe(candidate, files, run_files, [*source_roots, root], stamps)
+                # A linked folder of dumps is part of the source, wherever it lies.
+                bounds = Bounds(tree, (*tops, posixpath.dirname(files.path)))
+                self._describe(candidate, files, run_files, [*source_roots, root], bounds, stamps)
                 found[key] = bool((entry := tree.entry(files.path)) and entry.is_link), candidate
 
     def _describe(
-        self, candidate: Candidate, files: _Found, run_files: RunFiles, roots: list[Path], stamps: Mapping[str, str]
+        self,
+        candidate: Candidate,
+        files: _Found,
+        run_files: RunFiles,
+        roots: list[Path],
+        bounds: Bounds,
+        stamps: Mapping[str, str],
     ) -> None:
         """Fills in the size, the stamp and the declarations. `roots` are the configured sources, then the match."""
         folder, tree = posixpath.dirname(files.path), run_files.tree
         main = tree.entry(files.path)
         companions = files.bundle.companions if files.bundle else ()
-        versions = [one and one.version for one in (main, *(tree.entry(resolved(folder, name)) for name in companions))]
+        others = [tree.entry(resolved(folder, name)) for name in companions]
+        versions = [entry and entry.version for entry in (main, *others)]
         if not (main and main.kind != "directory" and all(versions)):
             return  # reading it will fail too, and report the cause
         cpu = run_files.cpu_files.nearest(files.path)
@@ -116,8 +130,10 @@ class Discovery:
                 path = Path("/", files.path)
                 source = next((root for root in roots[:-1] if root in path.parents), None)
                 from_pattern = self.pattern.read(path, source or roots[-1], root_is_source=source is not None)
-            logs = _score_logs(files.path, run_files, from_pattern or {}) if run_files.mention_scores(folder) else {}
-            state += [{shown(name): entry.version for name, entry in own.items()} for own in logs.values()]
+            has_scores = run_files.mention_scores(folder)
+            logs = _score_logs(files.path, run_files, bounds, from_pattern or {}) if has_scores else {}
+            state += [{shown(name): entry.version for name, entry in own.files.items()} for own in logs.values()]
+            state += [own.barred for own in logs.values() if own.barred]
             candidate.stamp = digest(state, from_pattern or {})
             if candidate.stamp == stamps.get(candidate.source):
                 return
@@ -131,23 +147,41 @@ class Discovery:
                 options=self.options,
                 cpu_file=cpu,
                 file_time=when if isinstance(when, datetime) else None,
-                found={search.id: score_files.searched(tree, folder, own, search) for search, own in logs.items()},
+                found={search.id: own.faults for search, own in logs.items()},
             )
+            candidate.score_logs = {
+                search.id: {quote(os.fsencode(name)): entry.size for name, entry in own.files.items()}
+                for search, own in logs.items()
+            }
+            sizes = (size for own in candidate.score_logs.values() for size in own.values())
+            candidate.other_bytes = sum(sizes) + sum(entry.size for entry in others if entry)
             if platform := (declared.folders | declared.pattern | declared.run_yaml | self.options).get("platform"):
                 self.catalog.platform(platform, Location("its path"))
         except UserError as error:
             candidate.fault, candidate.stamp = str(error), digest(state, str(error))
+        except Exception as error:  # noqa: BLE001 (it becomes this dump's refusal, and must not end the night)
+            candidate.fault = f"its declarations could not be read, which is a fault in counterhouse: {error!r}"[:1000]
+            candidate.stamp = ""
         candidate.off_pattern = bool(self.pattern) and not from_pattern
 
 
-def _score_logs(path: str, run_files: RunFiles, from_pattern: Layer) -> dict[Search, dict[str, Entry]]:
+def _top_folder(tree: FileTree, source: str, matches: Sequence[tuple[str, bool]]) -> str:
+    """The folder that a source names, or that holds its file, or in which its glob starts."""
+    match, is_named = matches[0]
+    if is_named:
+        return match if (entry := tree.entry(match)) and entry.kind == "directory" else posixpath.dirname(match)
+    steps = (tree._top if tree.url else absolute(source).as_posix()).split("/")
+    return "/".join(takewhile(lambda step: not glob.has_magic(step), steps)) or "/"
+
+
+def _score_logs(path: str, run_files: RunFiles, bounds: Bounds, from_pattern: Layer) -> dict[Search, Logs]:
     """Returns the files that each score may be in. Each run narrows them down, once its labels are known."""
     folder = posixpath.dirname(path)
     declared = Declared(folders=key_value_folders(Path(path)), pattern=from_pattern, run_yaml=run_files.above(folder))
     settings = declared.settings()
     known = settings.fixed_labels | {"host": settings.host, "benchmark": settings.benchmark}
     return {
-        search: score_files.matching_files(run_files.tree, folder, score_files.filled_in(search.file, known))
+        search: score_files.matching_files(bounds, folder, score_files.filled_in(search.file, known))
         for search in settings.searches
         if search.file
     }

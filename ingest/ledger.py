@@ -1,17 +1,16 @@
-"""Which dumps a warehouse already holds. A dump is known by its content, with its declared host and start time."""
+"""Which dumps a warehouse already holds. A dump is known by its content, and by whose run it is."""
 
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import pyarrow.compute as pc
 
 from counterhouse.common.text import digest
-from counterhouse.common.times import parse_time
 from counterhouse.ingest.discovery import Candidate
+from counterhouse.ingest.identity import Identity
 from counterhouse.ingest.readers import Content
 from counterhouse.ingest.readers.long_text import sha256_of
 from counterhouse.ingest.run_settings import Declared
@@ -36,6 +35,15 @@ class KnownDump:
 
     def declarations(self) -> Declared:
         return Declared.model_validate_json(self.declared)
+
+    @property
+    def identity(self) -> Identity:
+        return _identity_of(self.declared)
+
+
+@lru_cache(maxsize=1 << 16)  # thousands of runs may have one content, and each is held against all the others
+def _identity_of(declared: str) -> Identity:
+    return Identity.of(Declared.model_validate_json(declared))
 
 
 @dataclass
@@ -110,16 +118,45 @@ class Ledger:
             return None
         return None if candidate.named and row["outcome"] == "other" else row["outcome"]
 
+    def failed_before(self, candidate: Candidate) -> bool:
+        """Whether it was refused for a cause that may pass, so that each night tries it again."""
+        row = self.sources.get(candidate.source)
+        return bool(row and row["outcome"] == "refused" and not row["stamp"])
+
+    def has_lost_entry(self, candidate: Candidate) -> bool:
+        """Whether a dump was stored from this place, but its row of the table dumps went with a damaged file."""
+        dump_id = self.sources.get(candidate.source, {}).get("dump_id")
+        return bool(dump_id) and dump_id not in self.dumps
+
+    def like_dumps(self, candidate: Candidate, prints: Fingerprint) -> list[KnownDump]:
+        """The dumps that start as this file does, after the one that was last at its place."""
+        dump_ids = (dump_id for key in (prints.whole, prints.head) for dump_id in self._by_digest.get(key, ()))
+        here = [dump.dump_id] if (dump := self._last_at(candidate)) else []
+        return [self.dumps[dump_id] for dump_id in dict.fromkeys([*here, *dump_ids])]
+
+    def _last_at(self, candidate: Candidate) -> KnownDump | None:
+        return self.dumps.get(self.sources.get(candidate.source, {}).get("dump_id") or "")
+
     def identify(
-        self, candidate: Candidate, prints: Fingerprint, load: Callable[[], Content]
+        self,
+        candidate: Candidate,
+        prints: Fingerprint,
+        load: Callable[[], Content],
+        is_at_source: Callable[[KnownDump], bool],
     ) -> tuple[KnownDump | None, bool]:
         """The known dump that a file is, if any, and whether it has grown since."""
-        here = self.dumps.get(self.sources.get(candidate.source, {}).get("dump_id", ""))
-        own = [here] if here and here.source == candidate.source else []
-        alike = [self.dumps[one] for key in (prints.whole, prints.head) for one in self._by_digest.get(key, ())]
-        alike += [here] if here else []
-        identity = _identity(candidate.declared)
-        possible = own + [dump for dump in alike if _may_be_one(identity, _identity(dump.declarations()))]
+        if not (alike := self.like_dumps(candidate, prints)):
+            return None, False
+        here = self._last_at(candidate)
+        identity = Identity.of(candidate.declared)
+        own = [dump for dump in alike if dump is here and _stays_in_place(candidate, identity, dump)]
+        others = [
+            dump
+            for dump in alike
+            if not identity.contradicts(dump.identity)
+            and not (identity.is_variant_of(dump.identity) and is_at_source(dump))
+        ]
+        possible = own + sorted(others, key=lambda dump: dump.identity != identity)
         for dump in possible:
             if prints.whole in dump.digests:  # also a copy from before it grew, but not an edit that was undone
                 return dump, dump in own and prints.body == dump.body and prints.whole != dump.digests[-1]
@@ -136,11 +173,13 @@ class Ledger:
 
     def is_better_source(self, candidate: Candidate, dump: KnownDump) -> bool:
         """Whether a copy says more about whose run it is than the original does."""
-        return sum(map(bool, _identity(candidate.declared))) > sum(map(bool, _identity(dump.declarations())))
+        return Identity.of(candidate.declared).detail > dump.identity.detail
 
     def new_dump(self, candidate: Candidate, prints: Fingerprint) -> KnownDump:
-        dump_id = digest(prints.whole, _identity(candidate.declared))
-        while dump_id in self.dumps:  # taken by a dump that has since been declared as another host's
+        identity = Identity.of(candidate.declared)
+        workload = [identity.benchmark, identity.all_labels] if identity.benchmark or identity.all_labels else []
+        dump_id = digest(prints.whole, (identity.host, identity.started_at), *workload)
+        while dump_id in self.dumps:  # taken by a repeat with another score, or a dump that was declared anew
             dump_id = digest(dump_id)
         return KnownDump(dump_id, candidate.source, 0, "", "", [], candidate.declared.model_dump_json())
 
@@ -169,14 +208,10 @@ class Ledger:
             self.changed_sources.add(candidate.source)
 
 
-def _identity(declared: Declared) -> tuple[str | None, str | None]:
-    layer = declared.folders | declared.pattern | declared.run_yaml
-    started_at = layer.get("started_at")
-    moment = parse_time(started_at) if started_at else None
-    if moment and moment.tzinfo:
-        moment = moment.astimezone(UTC)
-    return layer.get("host"), moment.isoformat().removesuffix("+00:00") if moment else None
-
-
-def _may_be_one(one: tuple[str | None, ...], other: tuple[str | None, ...]) -> bool:
-    return all(not (mine and theirs) or mine == theirs for mine, theirs in zip(one, other, strict=True))
+def _stays_in_place(candidate: Candidate, identity: Identity, dump: KnownDump) -> bool:
+    """At a dump's own path, an edit of run.yaml is a correction. A file rewritten under another --label is not."""
+    if dump.source != candidate.source:
+        return False
+    stored = dump.identity.option_labels
+    is_relabelled = any(stored.get(name, value) != value for name, value in identity.option_labels.items())
+    return not (is_relabelled and candidate.declared.file_time != dump.declarations().file_time)

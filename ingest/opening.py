@@ -1,13 +1,17 @@
 """Opens and parses a candidate. Every failure becomes an UnreadableError with a reason."""
 
 import os
+import posixpath
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
 from counterhouse.catalog.model import Catalog
 from counterhouse.common.errors import UserError
+from counterhouse.ingest import score_files
 from counterhouse.ingest.discovery import Candidate
 from counterhouse.ingest.own_text import search_own_text
 from counterhouse.ingest.readers import Content, load, read_dump, readers
@@ -29,26 +33,60 @@ class TransientError(UnreadableError):
 
 def content_of(candidate: Candidate, credentials: Credentials) -> Content:
     """Returns a candidate's content, retrying after I/O errors. Raises TransientError if they persist."""
-    delays = list(RETRY_DELAYS_S)
-    while True:
-        try:
-            return _load(candidate, credentials)
-        except (OSError, UserError) as error:  # a UserError here is a failure to connect
-            if not delays or isinstance(error, _NOT_RETRIED):
-                raise TransientError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
-            time.sleep(delays.pop(0))
+    with _blaming_reader():
+        for delay in RETRY_DELAYS_S:
+            try:
+                return _load(candidate, credentials)
+            except _NOT_RETRIED:
+                raise
+            except (OSError, UserError):  # a UserError here is a failure to connect
+                time.sleep(delay)
+        return _load(candidate, credentials)
+
+
+@contextmanager
+def _blaming_reader() -> Iterator[None]:
+    """No code in the block touches the warehouse, so any failure there is the file's or its reader's."""
+    try:
+        yield
+    except (UnreadableError, MemoryError):
+        raise
+    except (OSError, UserError) as error:
+        raise TransientError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
+    except (Exception, SystemExit) as error:
+        cause = f"its reader failed, which is a fault in the reader: {repr(error)[:500]}"
+        raise TransientError(" ".join([cause, *getattr(error, "__notes__", ())])) from error
 
 
 def _load(candidate: Candidate, credentials: Credentials) -> Content:
-    path, *companions = (os.fsdecode(unquote_to_bytes(name)) for name in (candidate.path, *candidate.companions))
+    path, *companions = map(_unquoted, (candidate.path, *candidate.companions))
     if candidate.url and not candidate.url.startswith("file://"):
         refuse_too_large(candidate.size)
-        url = credentials[candidate.url].get_secret_value() if candidate.url in credentials else candidate.url
-        with FileTree(url).fetched(path, companions) as copy:
+        with _tree_of(candidate, credentials).fetched(path, companions) as copy:
             return load(copy, candidate.format, companions, named=candidate.named)
     if (file := Path(path)).exists() and not (file.is_file() or file.is_dir()):
         raise UnreadableError("is not a regular file; save the output to one first")
     return load(file, candidate.format, companions, named=candidate.named)
+
+
+def _tree_of(candidate: Candidate, credentials: Credentials) -> FileTree:
+    return FileTree(credentials[candidate.url].get_secret_value() if candidate.url in credentials else candidate.url)
+
+
+def search_score_logs(candidate: Candidate, credentials: Credentials) -> None:
+    """Adds to a candidate's declarations what run.yaml's patterns find in the files beside it."""
+    if not candidate.score_logs:
+        return
+    tree, found = _tree_of(candidate, credentials), dict(candidate.declared.found)
+    folder = posixpath.dirname(_unquoted(candidate.path))
+    for search in (search for search in candidate.declared.settings().searches if search.id in candidate.score_logs):
+        sizes = {_unquoted(name): size for name, size in candidate.score_logs[search.id].items()}
+        found[search.id] = found.get(search.id, {}) | score_files.searched(tree, folder, sizes, search)
+    candidate.declared, candidate.score_logs = candidate.declared.model_copy(update={"found": found}), {}
+
+
+def _unquoted(name: str) -> str:
+    return os.fsdecode(unquote_to_bytes(name))
 
 
 def own_text_searches(candidate: Candidate) -> list[Search]:
@@ -57,23 +95,15 @@ def own_text_searches(candidate: Candidate) -> list[Search]:
     return [search for search in candidate.declared.settings().searches if not search.file]
 
 
-def dump_of(candidate: Candidate, content: Content, catalog: Catalog) -> Dump | None:
+def dump_of(candidate: Candidate, content: Content, catalog: Catalog, credentials: Credentials) -> Dump | None:
     """Parses a candidate, and adds what run.yaml's patterns find in it to its declarations.
 
     Returns None for a file that is not a dump, unless it was given by name.
     """
-    try:
+    with _blaming_reader():
         dump = content.main is not None and read_dump(
             content.main, content.companions, content.format, candidate.part_of
         )
-    except (UnreadableError, UserError, MemoryError, OSError):
-        raise
-    except Exception as error:  # a fault in one reader must not stop the other dumps
-        raise TransientError(
-            " ".join(
-                [f"its reader failed, which is a fault in the reader: {error!r}", *getattr(error, "__notes__", ())]
-            )
-        ) from error
     if not dump and candidate.named:
         what = (
             "is binary" if content.main is None else "holds no reading" if head_of(content.main).strip() else "is empty"
@@ -81,6 +111,8 @@ def dump_of(candidate: Candidate, content: Content, catalog: Catalog) -> Dump | 
         raise UnreadableError(f"{what}: it is not a dump of a known format ({', '.join(readers())})")
     if dump and candidate.fault:
         raise UnreadableError(candidate.fault)
+    if dump:
+        search_score_logs(candidate, credentials)
     if dump and content.main and (searches := own_text_searches(candidate)):
         found = candidate.declared.found | search_own_text(content.main, dump, searches)
         candidate.declared = candidate.declared.model_copy(update={"found": found})

@@ -36,7 +36,7 @@ def arranged(recordings: Iterable[Run]) -> list[Run]:
     sweeps: dict[object, list[Run]] = defaultdict(list)
     for one in recordings:
         sweeps[_sweep_of(one)].append(one if one.context == Context() else replace(one, context=Context()))
-    return [run for own in sweeps.values() for run in _runs_of(own)]
+    return [run for own in sweeps.values() for run in _runs_of_sweep(own)]
 
 
 def joined_recording(facts: Facts, passes: Sequence[Recording]) -> Recording:
@@ -93,6 +93,18 @@ def _sweep_of(recording: Run) -> object:
         return recording.dump_id
     settings = recording.settings
     return posixpath.dirname(recording.source), settings.host, settings.benchmark, *sorted(recording.labels.items())
+
+
+def _runs_of_sweep(recordings: list[Run]) -> list[Run]:
+    """Each dump has been arranged alone under the guard. If several fail together, they stay apart with an error."""
+    try:
+        return _runs_of(recordings)
+    except Exception as error:
+        if len({recording.dump_id for recording in recordings}) == 1:
+            raise
+        message = f"the passes of this folder could not be joined, which is a fault in counterhouse: {error!r}"
+        caveat = Caveat(rule="not_joined", message=message[:1000], affects="nothing", severity="error")
+        return [replace(recording, context=Context(caveats=[caveat])) for recording in recordings]
 
 
 def _runs_of(recordings: list[Run]) -> list[Run]:

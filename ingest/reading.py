@@ -11,10 +11,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from counterhouse.catalog.model import Catalog
+from counterhouse.common.locations import is_url
 from counterhouse.common.text import digest
 from counterhouse.ingest.discovery import Candidate
-from counterhouse.ingest.ledger import Fingerprint, Ledger
-from counterhouse.ingest.opening import TransientError, content_of, dump_of, own_text_searches
+from counterhouse.ingest.ledger import Fingerprint, KnownDump, Ledger
+from counterhouse.ingest.opening import TransientError, content_of, dump_of, own_text_searches, search_score_logs
 from counterhouse.ingest.readers.base import Facts, Recording, Reject, UnreadableError
 from counterhouse.ingest.sources import Credentials
 from counterhouse.warehouse.schemas import owned
@@ -23,11 +24,11 @@ from counterhouse.warehouse.transaction import Files, new_part, write_part
 
 @dataclass
 class ReadFile:
-    """What one file turned out to be. With no runs, no refusal and no `is_copy`, it is not a dump."""
+    """What one file turned out to be. With no runs, no refusal and no `copy_of`, it is not a dump."""
 
     candidate: Candidate
     prints: Fingerprint | None = None  # None if it has no content that could be a known dump's
-    is_copy: bool = False  # of a stored dump, so it has no rows
+    copy_of: str | None = None  # the id of the stored dump that it is, so it has no rows
     runs: dict[str, Facts] = field(default_factory=dict)  # by provisional id
     rejects: list[Reject] = field(default_factory=list)
     refusal: Reject | None = None
@@ -68,7 +69,7 @@ def read_batch(
 
 def refused(candidate: Candidate, cause: str) -> ReadBatch:
     """The batch of a file that could not be read this time."""
-    return ReadBatch(new_part(), [ReadFile(candidate, refusal=Reject(None, cause), is_transient=True)])
+    return ReadBatch(new_part(), [ReadFile(candidate, refusal=Reject(None, f"reading it {cause}"), is_transient=True)])
 
 
 def run_id_of(dump_id: str, index: int) -> str:
@@ -80,12 +81,17 @@ def _read(
 ) -> dict[str, Recording]:
     candidate, content = found.candidate, content_of(found.candidate, credentials)
     prints, known, grown = Fingerprint.of(content), None, False
+    if ledger.has_lost_entry(candidate):
+        raise TransientError("the warehouse has lost its record of the dump here; run `counterhouse verify --repair`")
     if (content.main or content.companions) and not candidate.fault:
         found.prints = prints
-        known, grown = ledger.identify(candidate, prints, lambda: content)
-    found.is_copy = known is not None and not grown
-    dump = None if found.is_copy and not own_text_searches(candidate) else dump_of(candidate, content, catalog)
-    if found.is_copy or not dump:
+        if ledger.like_dumps(candidate, prints):
+            search_score_logs(candidate, credentials)  # a repeat may differ only in its score
+        known, grown = ledger.identify(candidate, prints, lambda: content, _may_be_at_source)
+    found.copy_of = known.dump_id if known and not grown else None
+    is_parsed = not found.copy_of or own_text_searches(candidate)
+    dump = dump_of(candidate, content, catalog, credentials) if is_parsed else None
+    if found.copy_of or not dump:
         return {}
     dump_id = (known or ledger.new_dump(candidate, prints)).dump_id
     while dump_id in taken:  # a copy in the same batch, whose rows must stay apart until `register` drops them
@@ -95,3 +101,8 @@ def _read(
     found.prints, found.rejects = prints, dump.rejects
     found.runs = {run_id: recording.facts for run_id, recording in recordings.items()}
     return recordings
+
+
+def _may_be_at_source(dump: KnownDump) -> bool:
+    """Only `register` knows what a URL's listing holds."""
+    return is_url(dump.source) or Path(dump.source).exists()

@@ -1,9 +1,10 @@
 """Enters the files that were read into the ledger, in order: which are new dumps, copies, grown dumps or refused."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,13 +14,13 @@ from counterhouse.common.locations import is_url
 from counterhouse.ingest.discovery import Candidate
 from counterhouse.ingest.ledger import KnownDump, Ledger
 from counterhouse.ingest.opening import TransientError, content_of
+from counterhouse.ingest.passes import arranged
 from counterhouse.ingest.readers.base import Reject, UnreadableError
-from counterhouse.ingest.reading import ReadBatch, ReadFile, read_batch, run_id_of
+from counterhouse.ingest.reading import ReadBatch, ReadFile, run_id_of
 from counterhouse.ingest.run import Run
 from counterhouse.ingest.sources import Credentials
-from counterhouse.warehouse.manifest import Manifest
 from counterhouse.warehouse.schemas import Row, table_of
-from counterhouse.warehouse.snapshot import Snapshot
+from counterhouse.warehouse.snapshot import Snapshot, is_among
 from counterhouse.warehouse.transaction import Files, rename_runs
 
 
@@ -31,6 +32,7 @@ class Intake:
     refusals: list[Row] = field(default_factory=list)
     lines_set_aside: int = 0
     source_faults: dict[str, str] = field(default_factory=dict)
+    removed: dict[str, str] = field(default_factory=dict)  # by run, the file in which a removed one was passed over
 
 
 @dataclass
@@ -74,10 +76,10 @@ def register(
     snapshot: Snapshot,
     catalog: Catalog,
     credentials: Credentials,
-    root: Path | None,
+    read_as_new: Callable[[Candidate], ReadBatch],
 ) -> Registered:
-    """`root` is the warehouse's folder, as in `read_batch`. Nothing that a commit lists is changed."""
-    registrar = _Registrar(listing, snapshot, catalog, credentials, root)
+    """`read_as_new` parses a file that was taken for a copy, and is none. Nothing that a commit lists is changed."""
+    registrar = _Registrar(listing, snapshot, catalog, credentials, read_as_new)
     for batch in batches:
         registrar.batches.append(batch)
         for found in batch.read:
@@ -85,17 +87,37 @@ def register(
     return registrar.result()
 
 
+def provisional_runs(batch: ReadBatch, snapshot: Snapshot, catalog: Catalog) -> list[Run]:
+    """The runs that each file of a batch would make by itself, with its new declarations if it is stored already."""
+    now, stored = datetime.now(UTC), defaultdict(list)
+    if copied := {found.copy_of for found in batch.read if found.copy_of}:
+        for row in snapshot.read("runs", dump_id=copied).to_pylist():
+            for recording in Run.from_row(row, catalog).recordings:
+                stored[recording.dump_id].append((recording.run_id, recording.facts))
+    return arranged(
+        Run(run_id, source, batch.part, source, now, facts, found.candidate.declared, catalog)
+        for found in batch.read
+        for source in [found.candidate.source]
+        for run_id, facts in (stored[found.copy_of] if found.copy_of else found.runs.items())
+    )
+
+
 class _Registrar:
     def __init__(
-        self, listing: Listing, snapshot: Snapshot, catalog: Catalog, credentials: Credentials, root: Path | None
+        self,
+        listing: Listing,
+        snapshot: Snapshot,
+        catalog: Catalog,
+        credentials: Credentials,
+        read_as_new: Callable[[Candidate], ReadBatch],
     ) -> None:
-        self.snapshot, self.catalog, self.credentials, self.root = snapshot, catalog, credentials, root
+        self.snapshot, self.catalog, self.credentials, self.read_as_new = snapshot, catalog, credentials, read_as_new
         self.ledger, self.intake = Ledger(snapshot), Intake(listing.unchanged.copy(), source_faults=listing.faults)
         self.seen, self.has_pattern = set(listing.sources), listing.has_pattern
         self.now = datetime.now(UTC)  # one time for the night, so that none of its runs is later than another
         self.batches: list[ReadBatch] = []
         self.fresh: dict[str, dict[str, Run]] = {}  # by dump and provisional id, the runs that were read tonight
-        self.removed = set(snapshot.read("removals")["run_id"].to_pylist())
+        self.removed = {row["run_id"]: row["dump_id"] for row in snapshot.read("removals").to_pylist()}
         rejects = snapshot.read("rejects").to_pylist()
         self.refused = {row["source"]: row for row in rejects if row["dump_id"] is None}
         self.line_rejects = [row for row in rejects if row["dump_id"]]
@@ -103,11 +125,10 @@ class _Registrar:
 
     def enter(self, found: ReadFile, part: str) -> None:
         candidate, ledger = found.candidate, self.ledger
+        load = partial(content_of, candidate, self.credentials)
         try:
             known, grown = (
-                ledger.identify(candidate, found.prints, lambda: content_of(candidate, self.credentials))
-                if found.prints
-                else (None, False)
+                ledger.identify(candidate, found.prints, load, self._is_at_source) if found.prints else (None, False)
             )
         except UnreadableError as error:
             return self._refuse(candidate, error.reject, isinstance(error, TransientError))
@@ -115,11 +136,8 @@ class _Registrar:
             self._redeclare(known, candidate)
             ledger.record_source(candidate, "dump", known.dump_id)
             self.intake.files["known"] += 1
-        elif found.is_copy:  # an earlier file of tonight has claimed the stored dump, so this one is a run of its own
-            nothing_stored = Ledger(Snapshot(self.snapshot.root, Manifest()))
-            self.batches.append(
-                again := read_batch([candidate], nothing_stored, self.catalog, self.credentials, self.root)
-            )
+        elif found.copy_of:  # an earlier file of tonight has claimed the stored dump, so this one is a run of its own
+            self.batches.append(again := self.read_as_new(candidate))
             return self.enter(again.read[0], again.part)
         elif found.refusal:
             return self._refuse(candidate, found.refusal, found.is_transient)
@@ -133,6 +151,7 @@ class _Registrar:
 
     def result(self) -> Registered:
         ledger = self.ledger
+        self.intake.removed = self._passed_over()
         runs = [run for own in self.fresh.values() for run in own.values()]
         if redeclared := ledger.changed_dumps - self.fresh.keys():
             runs += [
@@ -156,6 +175,15 @@ class _Registrar:
             moved,
             table_of("rejects", [*self.refused.values(), *lines]),
         )
+
+    def _passed_over(self) -> dict[str, str]:
+        if not self.removed:
+            return {}
+        sources = self.ledger.sources
+        stored = sources.table.filter(is_among(sources.table["dump_id"], set(self.removed.values())))
+        candidates = self.seen.intersection([*stored["source"].to_pylist(), *self.ledger.changed_sources])
+        places = {sources[source]["dump_id"]: source for source in sorted(candidates, reverse=True)}
+        return {run_id: places[dump_id] for run_id, dump_id in self.removed.items() if dump_id and dump_id in places}
 
     def _add(self, found: ReadFile, known: KnownDump | None, part: str) -> None:
         candidate = found.candidate

@@ -11,11 +11,11 @@ from counterhouse.common.threads import progress
 from counterhouse.ingest.discovery import Discovery
 from counterhouse.ingest.ledger import Fingerprint, KnownDump, Ledger
 from counterhouse.ingest.opening import content_of
-from counterhouse.ingest.readers import read_dump
+from counterhouse.ingest.readers import Content, read_dump
 from counterhouse.ingest.readers.base import Recording, UnreadableError
 from counterhouse.ingest.reading import run_id_of
 from counterhouse.ingest.run import Run
-from counterhouse.ingest.sources import credentials_of, without_password
+from counterhouse.ingest.sources import credentials_of
 from counterhouse.warehouse.schemas import owned
 from counterhouse.warehouse.snapshot import Snapshot
 from counterhouse.warehouse.transaction import Files, new_part, write_part
@@ -39,8 +39,10 @@ def read_again(
     discovery = Discovery(catalog, {}, None, [])
     for done, dump in enumerate(ledger.dumps[one] for one in sorted(dump_ids) if one in ledger.dumps):
         progress.info("Reading dumps again", extra={"done": done, "total": len(dump_ids)})
-        paths = dict.fromkeys(_with_password(one, sources) for one in (dump.source, *places[dump.dump_id]))
-        found = next(filter(None, (_recordings(dump, path, discovery) for path in paths)), [])
+        paths = dict.fromkeys([dump.source, *places[dump.dump_id]])
+        found = next(
+            filter(None, (_recordings(dump, path, content_at(path, discovery, sources)) for path in paths)), []
+        )
         numbered = ((run_id_of(dump.dump_id, index), one) for index, one in enumerate(found))
         recordings, part = {run_id: one for run_id, one in numbered if run_id not in removed}, new_part()
         tables = {
@@ -56,19 +58,33 @@ def read_again(
         yield runs, {table: write_part(snapshot.root, table, part, pieces) for table, pieces in tables.items()}
 
 
-def _recordings(dump: KnownDump, path: str, discovery: Discovery) -> list[Recording]:
-    """The runs in the file at `path`, if that is the dump as it was stored, or has only grown since."""
+def content_at(place: str, discovery: Discovery, sources: Sequence[str]) -> Content | None:
+    """The content of the file or folder that the ledger knows by this name. None, with a warning, if there is none."""
+    path = _with_password(place, sources)
     try:
-        for candidate in (one for one in discovery.find([path]) if one.source == without_password(path)):
-            content = content_of(candidate, credentials_of([path]))
-            prints = Fingerprint.of(content)
-            has_grown = prints.size > dump.size and prints.prefix(dump.size, lambda: content) == dump.body  # noqa: B023
-            if content.main is not None and (prints.whole == dump.digests[-1] or has_grown):
-                parsed = read_dump(content.main, content.companions, content.format)
-                return parsed.recordings if parsed else []
+        for candidate in (found for found in discovery.find([path]) if found.source == place):
+            return content_of(candidate, credentials_of([path]))
     except (UserError, UnreadableError, OSError) as error:
-        _log.warning("warning: %s", error if isinstance(error, UserError) else f"{without_password(path)}: {error}")
-    return []
+        _log.warning("warning: %s", error if isinstance(error, UserError) else f"{place}: {error}")
+    return None
+
+
+def recordings_in(content: Content, place: str) -> list[Recording]:
+    try:
+        parsed = content.main is not None and read_dump(content.main, content.companions, content.format)
+    except UnreadableError as error:
+        _log.warning("warning: %s: %s", place, error)
+        return []
+    return parsed.recordings if parsed else []
+
+
+def _recordings(dump: KnownDump, place: str, content: Content | None) -> list[Recording]:
+    """The runs in a file, if that is the dump as it was stored, or has only grown since."""
+    if content is None:
+        return []
+    prints = Fingerprint.of(content)
+    has_grown = prints.size > dump.size and prints.prefix(dump.size, lambda: content) == dump.body
+    return recordings_in(content, place) if prints.whole == dump.digests[-1] or has_grown else []
 
 
 def _with_password(place: str, sources: Sequence[str]) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import posixpath
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Discriminator, Field, Tag, model_validator
@@ -17,7 +18,7 @@ from counterhouse.common.text import parse_text
 from counterhouse.common.times import parse_time, parse_zone
 from counterhouse.ingest.cpu_files import CpuFiles
 from counterhouse.ingest.readers.cpu_description import CpuDescription
-from counterhouse.ingest.searches import Found, LabelPattern, ScoreEntry, Search
+from counterhouse.ingest.searches import Found, LabelPattern, Matches, ScoreEntry, Search
 from counterhouse.ingest.sources import FileTree
 
 RUN_FILES = ("run.yaml", "run.yml", "run.YAML", "Run.yaml", "RUN.YAML")
@@ -95,7 +96,7 @@ class Declared(BaseModel, frozen=True):
             options=_without_edits(self.options, self.run_yaml, now.run_yaml) | now.rearranging_options,
             cpu_file=now.cpu_file or self.cpu_file,
             file_time=self.file_time,
-            found={key: own or self.found.get(key, {}) for key, own in now.found.items()},  # logs get cleaned up
+            found={key: _latest(self.found.get(key, {}), own) for key, own in now.found.items()},
         )
 
     @property
@@ -106,7 +107,7 @@ class Declared(BaseModel, frozen=True):
     def moved(self, now: "Declared") -> "Declared":
         """Returns the declarations of a dump that moved. What the new place does not declare is kept."""
         layers = {name: overlay(getattr(self, name), getattr(now, name)) for name in ("folders", "pattern", "run_yaml")}
-        found = self.found | {key: own for key, own in now.found.items() if own}
+        found = self.found | {key: _latest(self.found.get(key, {}), own) for key, own in now.found.items()}
         return self.model_copy(update=layers | {"cpu_file": now.cpu_file or self.cpu_file, "found": found})
 
 
@@ -169,8 +170,13 @@ class RunFiles:
         file = self.tree.name(path)
         if isinstance(data, OSError):
             raise UserError(f"cannot be read: {data.strerror}", Location(file))
-        document = parse_yaml(parse_text(data, file), file)
-        check_layer(overlay({}, document), self.catalog, Location(file))
+        try:
+            document = parse_yaml(parse_text(data, file), file)
+            check_layer(overlay({}, document), self.catalog, Location(file))
+        except UserError as error:
+            if self.tree.is_local and Path(path).resolve().name not in RUN_FILES:  # the message may quote the target
+                raise UserError("is a link to a file that is not a valid run.yaml", error.where) from None
+            raise
         return document
 
 
@@ -195,6 +201,12 @@ def check_layer(layer: Layer, catalog: Catalog, where: Location) -> None:
             raise UserError(f"spec {name} must be more than zero", at)
         if parse_quantity(text).unit.dimension not in dimensions:
             raise UserError(f"spec {name} must be in a unit like {describe(dimensions[0])}, not '{text}'", at)
+
+
+def _latest(before: dict[str, Matches], now: dict[str, Matches]) -> dict[str, Matches]:
+    """What was found stays if its files have been cleaned up since, or can no longer be read."""
+    was_found = any(matches.texts for matches in before.values())
+    return before if not now or (was_found and all(matches.fault for matches in now.values())) else now
 
 
 def _without_edits(options: Layer, before: Layer, after: Layer) -> Layer:

@@ -20,9 +20,10 @@ from counterhouse.report import charts
 from counterhouse.report.run_details import run_charts
 from counterhouse.report.trends import add_trends
 from counterhouse.warehouse.engine import Connection
-from counterhouse.warehouse.reading import open_views
+from counterhouse.warehouse.reading import read_views
 from counterhouse.warehouse.schemas import Row
-from counterhouse.warehouse.snapshot import open_snapshot
+from counterhouse.warehouse.snapshot import Snapshot, open_snapshot
+from counterhouse.warehouse.views import prefer_shipped
 
 MOST_CAUSES = 12
 MOST_ALERTS = 20
@@ -38,38 +39,41 @@ _LEADING = [
 
 def write_report(warehouse: Path, catalog: Catalog, path: Path, run_names: Sequence[str] = ()) -> None:
     snapshot = open_snapshot(warehouse)
-    with open_views(snapshot.root) as views:
-        standing = _rows(views, "FROM alerts WHERE state <> 'resolved' ORDER BY state DESC, first_seen DESC, alert_id")
-        alerts = [alert for alert in standing if not is_about_change(alert)]
-        causes, fleet = by_cause(_rows(views, sql.load("changes/listed"), "")), _rows(views, sql.load("report/fleet"))
-        add_trends(views, shown := fleet[:MOST_GROUPS], causes, _LEADING)
-        telling = [*(alert["example_run"] for alert in alerts[: MOST_RUNS // 2]), *(group["latest"] for group in fleet)]
-        run_ids = [find_run(snapshot, name)["run_id"] for name in run_names]
-        run_ids = run_ids or list(dict.fromkeys(filter(None, telling)))[:MOST_RUNS]
-        stored = sorted(snapshot.read("runs", run_id=run_ids).to_pylist(), key=lambda row: run_ids.index(row["run_id"]))
-        for row in stored:
-            row["findings"] = one_per_cause(snapshot.read("findings", run_id=[row["run_id"]]).to_pylist())
-            run = Run.from_row(row, catalog)
-            row["charts"] = list(run_charts(snapshot, run, *_results(views, run.run_id), _LEADING))
-            row["charts"] += _roofline(views, run)
-        page = _template().render(
-            causes=[_card(own, shown, standing) for own in causes[:MOST_CAUSES]],
-            cause_count=len(causes),
-            alerts=[alert | {"charts": list(_evidence(views, alert))} for alert in alerts[:MOST_ALERTS]],
-            alert_count=len(alerts),
-            standing=len(standing),
-            fleet=shown,
-            groups=len(fleet),
-            total=sum(group["runs"] for group in fleet),
-            choices=_choices(shown),
-            runs=stored,
-            now=datetime.now(UTC),
-            library=vl_convert.javascript_bundle(_EXPORT).replace("</script", "<\\/script"),
-        )
+    page = read_views(snapshot.root, lambda views: _page(prefer_shipped(views), snapshot, catalog, run_names))
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")  # so that a reader never gets half a page
     draft.write_text(page, encoding="utf-8")
     draft.replace(path)
+
+
+def _page(views: Connection, snapshot: Snapshot, catalog: Catalog, run_names: Sequence[str]) -> str:
+    standing = _rows(views, "FROM alerts WHERE state <> 'resolved' ORDER BY state DESC, first_seen DESC, alert_id")
+    alerts = [alert for alert in standing if not is_about_change(alert)]
+    causes, fleet = by_cause(_rows(views, sql.load("changes/listed"), "")), _rows(views, sql.load("report/fleet"))
+    add_trends(views, shown := fleet[:MOST_GROUPS], causes, _LEADING)
+    telling = [*(alert["example_run"] for alert in alerts[: MOST_RUNS // 2]), *(group["latest"] for group in fleet)]
+    run_ids = [find_run(snapshot, name)["run_id"] for name in run_names]
+    run_ids = run_ids or list(dict.fromkeys(filter(None, telling)))[:MOST_RUNS]
+    stored = sorted(snapshot.read("runs", run_id=run_ids).to_pylist(), key=lambda row: run_ids.index(row["run_id"]))
+    for row in stored:
+        row["findings"] = one_per_cause(snapshot.read("findings", run_id=[row["run_id"]]).to_pylist())
+        run = Run.from_row(row, catalog)
+        row["charts"] = list(run_charts(snapshot, run, *_results(views, run.run_id), _LEADING))
+        row["charts"] += _roofline(views, run)
+    return _template().render(
+        causes=[_card(own, shown, standing) for own in causes[:MOST_CAUSES]],
+        cause_count=len(causes),
+        alerts=[alert | {"charts": list(_evidence(views, alert))} for alert in alerts[:MOST_ALERTS]],
+        alert_count=len(alerts),
+        standing=len(standing),
+        fleet=shown,
+        groups=len(fleet),
+        total=sum(group["runs"] for group in fleet),
+        choices=_choices(shown),
+        runs=stored,
+        now=datetime.now(UTC),
+        library=vl_convert.javascript_bundle(_EXPORT).replace("</script", "<\\/script"),
+    )
 
 
 def _rows(views: Connection, query: str, *parameters: object) -> list[Row]:

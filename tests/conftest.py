@@ -17,7 +17,7 @@ import pytest
 from hypothesis import settings
 
 from counterhouse.cli.app import main
-from counterhouse.warehouse.reading import open_views
+from counterhouse.warehouse.reading import open_read_only
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
@@ -123,7 +123,7 @@ class Lab:
         """What analysts see of the results, less the times of ingestion."""
         views = ("counters", "metrics", "run_metrics", "kernel_metrics", "findings", "rejects")
         selects = [f"FROM {view}" for view in views] + ["SELECT run_id, source, host, started_at FROM runs"]
-        with open_views(self.folder / warehouse if isinstance(warehouse, str) else warehouse) as connection:
+        with open_read_only(self.folder / warehouse if isinstance(warehouse, str) else warehouse) as connection:
             return [connection.sql(f"{select} ORDER BY ALL").to_arrow_table().to_pylist() for select in selects]
 
     def metric(self, name, where="true"):

@@ -154,6 +154,28 @@ def mark_stale(transaction: Transaction, run_ids: Collection[str]) -> None:
         transaction.replace("runs", "run_id", run_ids, table_of("runs", rows))
 
 
+def failed_runs(snapshot: Snapshot, catalog: Catalog) -> list[Run]:
+    """The runs that an earlier night could not derive, perhaps only because its machine was busy."""
+    run_ids = snapshot.read("findings", ["run_id"], rule=["not_derived"])["run_id"].to_pylist()
+    return [Run.from_row(row, catalog) for row in snapshot.read("runs", run_id=run_ids).to_pylist()] if run_ids else []
+
+
+def mark_lost_results(transaction: Transaction) -> None:
+    """Has the runs that had rows in a damaged file of results derived again, if their readings are whole."""
+    manifest = transaction.manifest
+    lost = [damage for damage in manifest.damaged if damage.table not in READ_TABLES]
+    if not lost:
+        return
+    run_ids = {run["run_id"] for damage in lost for run in transaction.runs_in(damage.table, damage.file)}
+    unreadable = transaction.read("runs", ["run_id"], part=manifest.damaged_parts(*READ_TABLES))["run_id"].to_pylist()
+    if stale := run_ids.difference(unreadable):
+        mark_stale(transaction, stale)
+        manifest.catalog_version = ""  # so that every run is looked at, and the catalog's tables are written again
+    for damage in (damage for damage in lost if not damage.file.parts):
+        manifest.damaged.remove(damage)
+        manifest.incidents.append(f"{damage.file.path} {damage.fault}, and its rows were computed again")
+
+
 def files_to_read(snapshot: Snapshot, stale: Sequence[Stale]) -> set[str]:
     """The paths of the stored files that deriving these runs will read."""
     parts = {item.run.part for item in stale} | {item.row["health_part"] for item in stale if item.keeps_health}

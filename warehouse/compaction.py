@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from counterhouse.warehouse.manifest import StoredFile
-from counterhouse.warehouse.schemas import BULK_OWNERS, TABLES, TEXT
+from counterhouse.warehouse.schemas import TABLES, TEXT, owners_of
 from counterhouse.warehouse.snapshot import Snapshot
 
 SMALL_FILE_ROWS = 200_000
@@ -24,9 +24,11 @@ def live_rows(snapshot: Snapshot, table: str, files: list[StoredFile]) -> pa.Tab
     def keys(rows: pa.Table) -> pa.ChunkedArray:
         return pc.binary_join_element_wise(*(rows[name].cast(TEXT) for name in columns), " ")
 
-    owner, part_column = BULK_OWNERS[table]
-    parts = {part_column: {part for file in files for part in file.parts}}
-    owners = snapshot.read(owner, [part_column if name == "part" else name for name in columns], **parts)
-    owned = keys(owners.rename_columns(columns))
+    parts = {part for file in files for part in file.parts}
+    owners = (
+        snapshot.read(owner, [part_column if name == "part" else name for name in columns], **{part_column: parts})
+        for owner, part_column in owners_of(table)
+    )
+    owned = keys(pa.concat_tables(rows.rename_columns(columns) for rows in owners))
     rows = pa.concat_tables(snapshot.read_file(file).cast(TABLES[table]) for file in files)
     return rows.filter(pc.is_in(keys(rows), owned.combine_chunks()))

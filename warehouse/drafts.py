@@ -13,7 +13,23 @@ from counterhouse.warehouse.schemas import BULK_OWNERS, TABLES, TEXT, conformed
 
 def draft_views(root: Path, manifest: Manifest, tables: Mapping[str, pa.Table], run_ids: Collection[str]) -> Connection:
     """Rows for a bulk table are added to it. Those for any other replace the rows of `run_ids`, or else all of them."""
-    connection, queries = connect(), {}
+    connection = connect()
+    views.create(connection, root.resolve(), manifest, _register(connection, root, manifest, tables, run_ids))
+    return connection
+
+
+def user_view_faults(user_views: dict[str, str]) -> dict[str, str]:
+    """By file, why each broken view cannot be made over empty tables."""
+    with connect() as connection:
+        manifest = Manifest(user_views=user_views)
+        return views.create(connection, Path(), manifest, _register(connection, Path(), manifest, {}, ()))
+
+
+def _register(
+    connection: Connection, root: Path, manifest: Manifest, tables: Mapping[str, pa.Table], run_ids: Collection[str]
+) -> dict[str, str]:
+    """Returns the query that stands in for each table."""
+    queries = {}
     connection.register("draft_run_ids", pa.table({"run_id": pa.array(run_ids, TEXT)}))
     for name in (name for name in TABLES if name in tables or name not in manifest.files):
         rows = conformed(tables[name], TABLES[name]) if name in tables else TABLES[name].empty_table()
@@ -22,5 +38,4 @@ def draft_views(root: Path, manifest: Manifest, tables: Mapping[str, pa.Table], 
         if name in manifest.files and "run_id" in rows.column_names:
             others = "" if name in BULK_OWNERS else " ANTI JOIN draft_run_ids USING (run_id)"
             queries[name] += f" UNION ALL BY NAME FROM ({views.stored_rows(root, manifest, name)}){others}"
-    views.create(connection, root.resolve(), manifest, queries)
-    return connection
+    return queries

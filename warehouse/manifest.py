@@ -13,7 +13,7 @@ from counterhouse.common.locations import is_remote
 from counterhouse.common.text import digest, shown
 from counterhouse.warehouse import storage
 
-FORMAT_VERSION = 2  # migrations.py has a step to each version after the first
+FORMAT_VERSION = 3  # migrations.py has a step to each version after the first
 FILE_NAME = "counterhouse-manifest.json"
 COPIES_FOLDER = "counterhouse-manifests"
 KEPT_COPIES = 5

@@ -6,19 +6,21 @@ A released step never changes, so it uses none of the current schemas or models.
 """
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from itertools import count, islice, pairwise
+from itertools import chain, count, islice, pairwise
 from typing import Any
 
 import pyarrow as pa
 
 from counterhouse.common.text import digest
 
-Step = Callable[[pa.Table], pa.Table]
+Read = Callable[[str], pa.Table]  # gives another table, which no step may change
+Step = Callable[[pa.Table, Read], pa.Table]
+_MOST_RECORDINGS = 100_000
 
 
-def _runs_with_traits(runs: pa.Table) -> pa.Table:
+def _runs_with_traits(runs: pa.Table, read: Read) -> pa.Table:
     """Format 2 gathers a run's traits in one place, and names the part that holds its counter health."""
     updated, parsed = [], list(map(json.loads, runs["facts"].to_pylist()))
     _add_places(runs, parsed)
@@ -39,7 +41,7 @@ def _runs_with_traits(runs: pa.Table) -> pa.Table:
     added = _with_null_columns(
         pass_dumps=pa.list_(pa.string()), score_units=texts, score_directions=texts, context=pa.string()
     )
-    return added(runs).append_column("has_cases", pa.array([bool(one["cases"]) for one in parsed], pa.bool_()))
+    return added(runs, read).append_column("has_cases", pa.array([bool(one["cases"]) for one in parsed], pa.bool_()))
 
 
 def _add_places(runs: pa.Table, facts: list[dict[str, Any]]) -> None:
@@ -62,8 +64,36 @@ def _add_places(runs: pa.Table, facts: list[dict[str, Any]]) -> None:
             by_id[digest(dump_id, index)]["place"] = {"index": index, "round": number} | totals
 
 
+def _removals_with_dumps(removals: pa.Table, read: Read) -> pa.Table:
+    """Format 3 names a removed run's dump. The run's id is the digest of that dump's id and the run's number."""
+    dumps = read("dumps").select(["dump_id", "source"]).to_pylist() if len(removals) else []
+    places, wanted = set(removals["source"].to_pylist()), set(removals["run_id"].to_pylist())
+    likely = [dump["dump_id"] for dump in dumps if dump["source"] in places]
+    trials = chain(
+        ((dump["dump_id"], 0) for dump in dumps),
+        ((dump_id, index) for index in range(1, _MOST_RECORDINGS // (len(likely) or 1) + 1000) for dump_id in likely),
+        ((dump["dump_id"], index) for index in range(1, 1 + _MOST_RECORDINGS // (len(dumps) or 1)) for dump in dumps),
+    )
+    matches = ((run_id, dump_id) for dump_id, index in trials if (run_id := digest(dump_id, index)) in wanted)
+    found: dict[str, str] = {}
+    for run_id, dump_id in matches:
+        found[run_id] = dump_id
+        if len(found) == len(wanted):
+            break
+    return removals.append_column("dump_id", pa.array(map(found.get, removals["run_id"].to_pylist()), pa.string()))
+
+
+def _with_copies_unstamped(sources: pa.Table, _read: Read) -> pa.Table:
+    """Has the files that format 2 took for copies looked at again, as some are other runs with the same bytes."""
+    dump_ids = sources["dump_id"].to_pylist()
+    places = Counter(dump_ids)
+    pairs = zip(sources["stamp"].to_pylist(), dump_ids, strict=True)
+    stamps = ["" if dump_id and places[dump_id] > 1 else stamp for stamp, dump_id in pairs]
+    return sources.set_column(sources.column_names.index("stamp"), "stamp", pa.array(stamps, pa.string()))
+
+
 def _with_null_columns(**columns: pa.DataType) -> Step:
-    def step(rows: pa.Table) -> pa.Table:
+    def step(rows: pa.Table, _read: Read) -> pa.Table:
         for name, kind in columns.items():
             rows = rows.append_column(name, pa.nulls(len(rows), kind))
         return rows
@@ -78,7 +108,8 @@ STEPS: dict[int, dict[str, Step]] = {
         "run_metrics": _with_null_columns(unit_factor=pa.float64(), own_verdict=pa.string(), own_note=pa.string()),
         "findings": _with_null_columns(suite=pa.string()),
         "outbox": _with_null_columns(in_digest=pa.bool_()),
-    }
+    },
+    3: {"removals": _removals_with_dumps, "sources": _with_copies_unstamped},
 }
 # The new columns that views read, as SQL for the files of the format before.
 _VIEW_COLUMNS = {

@@ -267,7 +267,7 @@ TABLES = {
         is_withdrawn=FLAG,  # no longer found
     ),
     "validations": schema(validated_at=MOMENT, suite=TEXT, result=TEXT),  # the last few, as GX's own JSON
-    "removals": schema(run_id=TEXT, source=TEXT, removed_at=MOMENT),
+    "removals": schema(run_id=TEXT, source=TEXT, removed_at=MOMENT, dump_id=TEXT),  # a row for each pass
     "attributions": schema(run_id=TEXT, metric=TEXT, alert_id=TEXT),
     "outbox": schema(
         notice_id=TEXT,
@@ -282,6 +282,9 @@ TABLES = {
         in_digest=FLAG,  # sent in one message with the others that have this
     ),
 }
+TABLES["removed_runs"] = TABLES["runs"]  # their samples and readings are kept, so that they can be restored
+# The small tables that follow from the readings and the catalog, so that a night can make them again.
+DERIVED_TABLES = ("run_metrics", "findings", "attributions", "specs", "events", "topology", "validations")
 
 
 _CASE = schema(case=TEXT, kind=TEXT, hops=NUMBER, bytes=NUMBER, rounding_s=NUMBER, attributes=pa.map_(TEXT, NUMBER))
@@ -331,6 +334,11 @@ STAGED = {
         due_to=TEXT,
     ),
 }
+
+
+def owners_of(table: str) -> list[tuple[str, str]]:
+    """Each small table, with its column, that keeps a bulk table's rows by naming their part."""
+    return [BULK_OWNERS[table], *([("removed_runs", "part")] if table in READ_TABLES else [])]
 
 
 def table_of(name: str, rows: list[Row]) -> pa.Table:

@@ -31,7 +31,7 @@ class Snapshot:
         steps = pending_steps(self.manifest.format_version, table)
         if steps and self.manifest.files[table]:  # no writer has migrated this warehouse yet
             rows = pa.concat_tables(self.read_file(file) for file in self.manifest.files[table])
-            rows = _narrowed(reduce(lambda old, step: step(old), steps, rows), among)
+            rows = _narrowed(reduce(lambda old, step: step(old, self.read), steps, rows), among)
             return rows.select(columns) if columns else rows
         pieces = [self.read_file(file, columns, **among) for file in self._files(table, among)]
         return pa.concat_tables(pieces or [empty.select(columns) if columns else empty])
@@ -56,7 +56,9 @@ class Snapshot:
         return filter(None, ahead(read_group, places))
 
     def runs_in(self, table: str, file: StoredFile) -> list[Row]:
-        """The id and source of the runs that own rows in a bulk table's file. The file itself is not read."""
+        """The id and source of the runs that own rows in a file. For a small table's, all runs. It is not read."""
+        if not file.parts:
+            return self.read("runs", ["run_id", "source"]).sort_by("source").to_pylist()
         owner, part_column = BULK_OWNERS[table]
         run_ids = self.read(owner, ["run_id"], **{part_column: file.parts})["run_id"].unique().to_pylist()
         return self.read("runs", ["run_id", "source"], run_id=run_ids).sort_by("source").to_pylist()

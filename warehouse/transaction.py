@@ -19,6 +19,7 @@ from counterhouse.warehouse.integrity import SPARES_FOLDER, described, fault_of,
 from counterhouse.warehouse.manifest import (
     FORMAT_VERSION,
     Damage,
+    DamagedError,
     Manifest,
     StoredFile,
     claim_commit,
@@ -27,7 +28,15 @@ from counterhouse.warehouse.manifest import (
 )
 from counterhouse.warehouse.migrations import pending_steps
 from counterhouse.warehouse.parquet_files import write_parquet
-from counterhouse.warehouse.schemas import BULK_OWNERS, REPEATED_TEXT, TABLES, TEXT
+from counterhouse.warehouse.schemas import (
+    BULK_OWNERS,
+    DERIVED_TABLES,
+    READ_TABLES,
+    REPEATED_TEXT,
+    TABLES,
+    TEXT,
+    owners_of,
+)
 from counterhouse.warehouse.snapshot import Snapshot, is_among
 from counterhouse.warehouse.storage import flush
 
@@ -56,8 +65,8 @@ class Transaction(Snapshot):
     def check(self, needs_digest: Callable[[StoredFile], bool]) -> None:
         """Checks the size of every file, and the digest of the chosen ones.
 
-        A small table's damaged file is copied from its spare, and raises DamagedError if that is damaged too.
-        A bulk table's is taken out of service until it is whole again.
+        A small table's damaged file is copied from its spare. A file with no whole copy is taken out of service, until
+        it is whole again or its rows are computed again. If they cannot be, as for mutes, it raises DamagedError.
         """
         manifest = self.manifest
         for damage in [one for one in manifest.damaged if not fault_of(self.root / one.file.path, one.file)]:
@@ -69,11 +78,21 @@ class Transaction(Snapshot):
             size_only = not needs_digest(file)
             if size_only and file.size and file.size == sizes.get(file.path) == sizes.get(spare_name(file), file.size):
                 continue
-            if file.parts and (fault := fault_of(self.root / file.path, file, size_only=size_only)):
+            if fault := self._loss(table, file, size_only=size_only):
                 manifest.files[table].remove(file)
                 manifest.damaged.append(Damage(table, file, fault))
-            elif not file.parts:
-                self._check_both_copies(file, size_only=size_only)
+
+    def _loss(self, table: str, file: StoredFile, *, size_only: bool) -> str | None:
+        """How a file is damaged, if it has no whole copy."""
+        if file.parts:
+            return fault_of(self.root / file.path, file, size_only=size_only)
+        try:
+            self._check_both_copies(file, size_only=size_only)
+        except DamagedError as error:
+            if table not in DERIVED_TABLES or not file.sha256:
+                raise
+            return error.cause
+        return None
 
     def _check_both_copies(self, file: StoredFile, *, size_only: bool) -> None:
         spare = spare_path(self.root, file)
@@ -157,8 +176,10 @@ class Transaction(Snapshot):
         return storage.sizes(self.root, "tables/*/*.parquet")
 
     def _drop_dead_parts(self) -> None:
-        for table, owner in BULK_OWNERS.items():
-            live = self.distinct(*owner)
+        if lost := self.manifest.damaged_parts(*READ_TABLES):  # a removed run must not come back with half its rows
+            self.replace("removed_runs", "part", lost, TABLES["removed_runs"].empty_table())
+        for table in BULK_OWNERS:
+            live = set[str]().union(*(self.distinct(*owner) for owner in owners_of(table)))
             files, damaged = self.manifest.files[table], self.manifest.damaged
             self.manifest.files[table] = [file for file in files if not file.parts or live & set(file.parts)]
             self.manifest.damaged = [one for one in damaged if one.table != table or live & set(one.file.parts)]

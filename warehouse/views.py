@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from counterhouse import sql
-from counterhouse.common.errors import UserError
 from counterhouse.common.locations import is_remote
 from counterhouse.common.text import digest
 from counterhouse.warehouse import storage
@@ -21,6 +20,7 @@ from counterhouse.warehouse.manifest import FORMAT_VERSION, Manifest
 FILE_NAME = "counterhouse.duckdb"
 DRAFT_PATTERN = "counterhouse-draft-*"
 LOCK_NAME = "counterhouse.lock"
+_LAYOUT = 2  # raise it when the schemas of the file change, so that an older file is built again
 
 # Each may use those before it.
 VIEWS = (
@@ -83,24 +83,25 @@ def reach_files(connection: Connection, root: Path) -> Connection:
     return connection
 
 
-def create(connection: Connection, root: Path, manifest: Manifest, instead: Mapping[str, str] | None = None) -> None:
-    """`instead` has queries to use in place of some stored tables."""
-    reach_files(connection, root).execute("BEGIN; CREATE SCHEMA stored")
+def create(
+    connection: Connection, root: Path, manifest: Manifest, instead: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """`instead` has queries to use in place of some stored tables. Returns the fault of each broken user view."""
+    reach_files(connection, root).execute("BEGIN; CREATE SCHEMA stored; CREATE SCHEMA shipped")
     internal = "Internal: its columns may change. Use the views of the main schema."
     _create_view(connection, "stored.built_from", f"SELECT {literal(_stamp(root, manifest))} AS stamp", internal)
     queries = {table: f"SELECT {columns} WHERE false" for table, columns in _LATER_TABLES.items()}
     queries |= {table: stored_rows(root, manifest, table) for table in manifest.files}
     for table, query in (queries | dict(instead or {})).items():
         _create_view(connection, f"stored.{table}", query, internal)
-    comments: dict[str, str] = {}
-    for name in VIEWS:
-        text = sql.load(f"views/{name}")
-        _create_view(connection, name, text, first_comment(text))
-        comments = column_comments(text) or comments  # a SELECT * has the columns of the view before it
-        for column, comment in comments.items():
-            connection.execute(f"COMMENT ON COLUMN {name}.{identifier(column)} IS {literal(comment)}")
+    _create_shipped_views(connection, taken={Path(file).stem.lower() for file in manifest.user_views})
     connection.execute("COMMIT")
-    _create_user_views(connection, manifest.user_views)
+    return _create_user_views(connection, manifest.user_views)
+
+
+def prefer_shipped(connection: Connection) -> Connection:
+    """Makes a view's name mean the shipped view on this connection, even where a user's view has taken the name."""
+    return connection.execute("SET search_path = 'shipped,main'")
 
 
 def first_comment(text: str) -> str:
@@ -118,23 +119,50 @@ def _create_view(connection: Connection, name: str, query: str, comment: str) ->
     connection.execute(f"COMMENT ON VIEW {name} IS {literal(comment)}")
 
 
-def _create_user_views(connection: Connection, user_views: dict[str, str]) -> None:
+def _create_shipped_views(connection: Connection, taken: set[str]) -> None:
+    """A view whose name a user has taken goes into the schema `shipped`, and the other views read it there."""
+    places = {name: f"{'shipped' if name in taken else 'main'}.{name}" for name in VIEWS}
+    comments: dict[str, str] = {}
+    for name, place in places.items():
+        text = sql.load(f"views/{name}")
+        query = re.sub(r"(?:(?<=FROM )|(?<=JOIN ))\w+", lambda table: places.get(table[0], table[0]), text)
+        _create_view(connection, place, query, first_comment(text))
+        comments = column_comments(text) or comments  # a SELECT * has the columns of the view before it
+        for column, comment in comments.items():
+            connection.execute(f"COMMENT ON COLUMN {place}.{identifier(column)} IS {literal(comment)}")
+
+
+def _create_user_views(connection: Connection, user_views: dict[str, str]) -> dict[str, str]:
     """They may use one another, so those that fail are tried again for as long as any succeeds."""
-    waiting = dict(user_views)
-    while waiting:
-        failures = {}
-        for file, text in waiting.items():
-            try:
-                statements = connection.extract_statements(text)
-                if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-                    raise UserError(f"{file}: a view's file must hold exactly one SELECT")
-                comment = first_comment(text) or f"From {Path(file).name} in the catalog."
-                _create_view(connection, identifier(Path(file).stem), statements[0].query, comment)
-            except duckdb.Error as error:
-                failures[file] = error
-        if len(failures) == len(waiting):
-            raise UserError("\n".join(f"{file}: cannot be made a view: {error}" for file, error in failures.items()))
-        waiting = {file: waiting[file] for file in failures}
+    waiting = list(user_views)
+    while True:
+        faults = {file: fault for file in waiting if (fault := _create_user_view(connection, file, user_views[file]))}
+        if len(faults) == len(waiting):
+            break
+        waiting = list(faults)
+    for file, fault in faults.items():
+        # Without a stand-in, a query would be told only that there is no such view.
+        failing = f"SELECT error({literal(f'{file}: {fault}')}) AS broken"
+        connection.execute(f"CREATE VIEW IF NOT EXISTS {identifier(Path(file).stem)} AS {failing}")
+    return faults
+
+
+def _create_user_view(connection: Connection, file: str, text: str) -> str | None:
+    """Returns why the file cannot be a view, if it cannot."""
+    try:
+        statements = connection.extract_statements(text)
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+            return "a view's file must hold exactly one SELECT"
+        comment = first_comment(text) or f"From {Path(file).name} in the catalog."
+        _create_view(connection, identifier(Path(file).stem), statements[0].query, comment)
+    except (duckdb.TransactionException, duckdb.FatalException):  # the disk's fault, and not the view's
+        raise
+    except duckdb.Error as error:
+        hint = (
+            f". The shipped view of this name is shipped.{name}" if (name := Path(file).stem.lower()) in VIEWS else ""
+        )
+        return f"cannot be made a view: {str(error).splitlines()[0]}{hint}"
+    return None
 
 
 def stored_rows(root: Path, manifest: Manifest, table: str) -> str:
@@ -154,4 +182,4 @@ def stored_rows(root: Path, manifest: Manifest, table: str) -> str:
 def _stamp(root: Path, manifest: Manifest) -> str:
     texts = [sql.load(f"views/{name}") for name in VIEWS]
     files = [file.path for listed in manifest.files.values() for file in listed]
-    return digest(str(root), manifest.generation, files, texts)
+    return digest(_LAYOUT, str(root), manifest.generation, files, texts)

@@ -10,6 +10,7 @@ from counterhouse.expectations.lint.examples import check_examples
 from counterhouse.expectations.lint.limits import check_limits
 from counterhouse.expectations.lint.one_unit import check_one_unit
 from counterhouse.expectations.lint.replay import replay
+from counterhouse.expectations.lint.user_views import check_views
 from counterhouse.transforms.staleness import Versions
 from counterhouse.warehouse.manifest import Manifest
 
@@ -30,7 +31,7 @@ def lint(catalog: Catalog, in_use: frozenset[str] | None = None) -> list[Problem
         problem
         for platform in platforms
         for problem in _traced(platform, [problem for problem in found if problem.platform == platform.name])
-    ]
+    ] + (check_views(catalog) if in_use is None else [])
 
 
 def lint_if_changed(catalog: Catalog, manifest: Manifest) -> list[Problem]:

@@ -73,7 +73,7 @@ def _plugin(entry: EntryPoint) -> Reader | str:
     name = f"the reader plug-in {entry.name} ({entry.value})"
     try:
         reader = entry.load()
-    except Exception as error:  # noqa: BLE001 (importing a package can raise anything)
+    except (Exception, SystemExit) as error:  # noqa: BLE001 (importing a package can raise anything)
         return f"{name}: cannot be loaded: {error!r}; repair or uninstall it"
     return reader if isinstance(reader, Reader) else f"{name}: is not a counterhouse.ingest.readers.base.Reader"
 
@@ -148,7 +148,7 @@ def _by_content(content: Text, companions: Mapping[str, Text] | None, unless: st
                     if reader.shares_files
                     else Dump(dump.recordings, dump.rejects)
                 )
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if reader in _SHIPPED or isinstance(error, MemoryError):
                 raise
             # A plug-in is offered every file, and its fault must not cost those that another reader takes.

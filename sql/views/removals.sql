@@ -1,4 +1,4 @@
--- One row per run that `counterhouse remove` took out. Its dump is not ingested again.
+-- One row per run that `counterhouse remove` took out. Nights pass over its dump until `counterhouse restore`.
 SELECT
     run_id, -- The id that it had.
     source, -- Where its dump was.

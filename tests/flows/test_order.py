@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from counterhouse.flows import tasks
-from counterhouse.warehouse.reading import open_views
+from counterhouse.warehouse.reading import open_read_only
 from counterhouse.warehouse.views import VIEWS
 
 FULL = {"cycles": 10**9, "instructions": 2 * 10**9, "cs": 50, "faults": 8}
@@ -36,7 +36,7 @@ def views(warehouse):
         for view in VIEWS
         if view != "alerts"
     ]
-    with open_views(warehouse) as connection:
+    with open_read_only(warehouse) as connection:
         return [connection.sql(f"{one} ORDER BY ALL").to_arrow_table().to_pylist() for one in (*queries, OPEN_ALERTS)]
 
 

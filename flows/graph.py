@@ -1,0 +1,85 @@
+"""The graph of a night. It is written once, and a Runner says how its tasks are called."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from counterhouse.alerts.watch import alerting_on_failure
+from counterhouse.common.threads import progress
+from counterhouse.expectations.checkpoint import load_gx_in_background
+from counterhouse.flows import tasks
+from counterhouse.flows.cluster import dask_client, follow
+from counterhouse.flows.job import Job, Outlets
+from counterhouse.flows.staging import Batch, Night, Summary, open_night
+
+Task = Callable[..., Any]
+
+
+class Runner(Protocol):
+    """What `submit` and `map` return is only for passing to later tasks."""
+
+    def call(self, task: Task, *arguments: Any) -> Any: ...
+
+    def submit(self, task: Task, night: Night) -> Any:
+        """Starts a task beside the others."""
+
+    def map(self, activity: str, task: Task, night: Night, batches: Sequence[Batch], **same: Any) -> list[Any]:
+        """Runs a task on each batch, and returns once all have succeeded."""
+
+
+def run_graph(night: Night, outlets: Outlets, runner: Runner) -> Summary:
+    progress.info("Looking for dumps")
+    listing, files = runner.call(tasks.discover, night)
+    problems = runner.submit(tasks.lint, night)
+    dumps = runner.map("Reading dumps", tasks.read, night, files)
+    registered, runs = runner.call(tasks.register, night, problems, listing, dumps)
+    if runs:
+        load_gx_in_background()
+    derived = runner.map("Deriving and checking", tasks.derive, night, runs, registered=registered)
+    validated = runner.call(tasks.validate, night, registered, derived)
+    detected = runner.call(tasks.detect, night, validated)
+    progress.info("Committing")
+    diagnosed = runner.call(tasks.diagnose, night, detected)
+    committed = runner.call(tasks.commit, night, diagnosed)
+    notified = runner.call(tasks.notify, night, committed, outlets)
+    return runner.call(tasks.report, night, notified, outlets)
+
+
+def run_without_prefect(job: Job) -> Summary:
+    with alerting_on_failure(job.settings), open_night(job) as night, dask_client(job.dask, night.folder) as client:
+        return run_on_executor(night, job.outlets, client)
+
+
+def run_on_executor(night: Night, outlets: Outlets, client: Any) -> Summary:
+    """`client` is Dask's, or None."""
+    with ThreadPoolExecutor(1) as beside:
+        return run_graph(on_cluster(night, client), outlets, _ExecutorRunner(beside, client))
+
+
+def on_cluster(night: Night, client: Any) -> Night:
+    return replace(night, dask_workers=len(client.nthreads()) if client else 0)
+
+
+@dataclass
+class _ExecutorRunner:
+    beside: Executor
+    client: Any
+
+    def call(self, task: Task, *arguments: Any) -> Any:
+        return task(*(argument.result() if isinstance(argument, Future) else argument for argument in arguments))
+
+    def submit(self, task: Task, night: Night) -> Any:
+        return self.beside.submit(task, night)
+
+    def map(self, activity: str, task: Task, night: Night, batches: Sequence[Batch], **same: Any) -> list[Any]:
+        client = self.client
+        executor = client.get_executor(pure=False, retries=2) if client else ThreadPoolExecutor(night.workers)
+        futures = [executor.submit(task, night, batch, **same) for batch in batches]
+        try:
+            follow(activity, batches, futures, client)
+            return [future.result() for future in futures]
+        finally:
+            for future in futures:  # after Ctrl-C, the batches that have not started need not run
+                future.cancel()
+            executor.shutdown(wait=not client)

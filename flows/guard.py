@@ -1,0 +1,149 @@
+"""The guard: work on dumps runs in a worker process with limits on time and memory, and a failure costs one dump.
+
+A batch is tried whole. If that fails, it is split until the dump or run that is at fault stands alone.
+"""
+
+import errno
+import math
+import multiprocessing
+import os
+import resource
+import signal
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from pebble import ProcessExpired
+
+from counterhouse.catalog.units import parse_seconds
+from counterhouse.common.errors import UserError
+from counterhouse.common.machine import usable_memory
+from counterhouse.common.settings import Settings
+from counterhouse.flows.fork_server import start_worker
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+_MEMORY_SHARE = 0.75  # of the machine, for one worker
+_ORPHAN_GRACE_S = 30
+
+
+class WorkError(Exception):
+    """Work failed because of what it was given. The message completes a sentence, as in "reading it ..."."""
+
+
+class OvertimeError(WorkError):
+    """It was killed for taking too long."""
+
+
+@dataclass(frozen=True)
+class Guard:
+    base_seconds: float
+    memory_bytes: int
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Guard":
+        return cls(parse_seconds(settings.time_limit), settings.memory_limit or int(_MEMORY_SHARE * usable_memory()))
+
+    def call(self, work: Callable[[], Outcome], extra_seconds: float) -> Outcome:
+        """Returns what `work` returns in a worker. `extra_seconds` is what its size adds to the time limit."""
+        seconds = self.base_seconds + extra_seconds
+        with tempfile.TemporaryDirectory(prefix="counterhouse-") as scratch:  # a killed worker cleans up nothing
+            limited = partial(_in_worker, work, dict(os.environ), scratch, seconds, self.memory_bytes)
+            future = start_worker(limited, seconds)
+            try:
+                return future.result()
+            except ProcessExpired as error:
+                if error.exitcode == -signal.SIGINT:
+                    raise KeyboardInterrupt from error
+                raise WorkError(
+                    f"killed its process ({_ending(error.exitcode)}), perhaps for lack of memory"
+                ) from error
+            except TimeoutError as error:
+                raise OvertimeError(f"took more than {seconds:,.0f} s; if it needs that, raise time_limit") from error
+            finally:
+                future.cancel()
+
+    def each(
+        self,
+        work: Callable[[Sequence[Item]], Outcome],
+        items: Sequence[Item],
+        seconds_for: Callable[[Item], float],
+        give_up: Callable[[Item, str], Outcome],
+    ) -> list[Outcome]:
+        """Like `isolating`, with every attempt in a worker."""
+        return isolating(lambda some: self.call(partial(work, some), sum(map(seconds_for, some))), items, give_up)
+
+
+def isolating(
+    attempt: Callable[[Sequence[Item]], Outcome], items: Sequence[Item], give_up: Callable[[Item, str], Outcome]
+) -> list[Outcome]:
+    """Returns the outcomes of consecutive stretches of the items. `give_up` gets each that fails alone, and why."""
+    try:
+        with blaming_input():
+            return [attempt(items)]
+    except WorkError as error:
+        if len(items) == 1:
+            return [give_up(items[0], str(error))]
+        # Halving would wait out the time limit once for each halving.
+        size = 1 if isinstance(error, OvertimeError) else math.ceil(len(items) / 2)
+    stretches = (items[start : start + size] for start in range(0, len(items), size))
+    return [outcome for stretch in stretches for outcome in isolating(attempt, stretch, give_up)]
+
+
+@contextmanager
+def blaming_input() -> Iterator[None]:
+    """Turns a failure into a WorkError, unless it is one of the warehouse, the disk or the settings."""
+    try:
+        yield
+    except (WorkError, UserError):
+        raise
+    except (MemoryError, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.ENOMEM:
+            raise
+        raise WorkError("needs more memory than it may have; split it, or raise memory_limit") from error
+    except (Exception, SystemExit) as error:
+        raise WorkError(f"failed, which is a fault in counterhouse: {error!r}"[:1000]) from error
+
+
+def _in_worker(
+    work: Callable[[], Outcome], environment: dict[str, str], scratch: str, seconds: float, memory_bytes: int
+) -> Outcome:
+    os.environ.clear()  # the fork server has the variables of the moment at which it started
+    os.environ.update(environment)
+    tempfile.tempdir = scratch
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # a plug-in may print
+    for number in (signal.SIGINT, signal.SIGTERM):  # Python's handlers would wait for a hung C function
+        signal.signal(number, signal.SIG_DFL)
+    signal.alarm(min(math.ceil(seconds) + _ORPHAN_GRACE_S, 2**31 - 1))  # in case nobody is left to kill it
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    _limit_memory(memory_bytes)
+    try:
+        with blaming_input():
+            return work()
+    except TimeoutError as error:  # of a connection; the parent would take it for this worker's own
+        raise OSError(f"timed out: {error}") from error
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent, "this is a worker"
+    parent.join()
+    os._exit(1)
+
+
+def _limit_memory(most_bytes: int) -> None:
+    limits = resource.getrlimit(resource.RLIMIT_DATA)
+    lowest = min(limit for limit in (most_bytes, *limits) if limit != resource.RLIM_INFINITY)
+    resource.setrlimit(resource.RLIMIT_DATA, (lowest, limits[1]))
+    # If the machine runs out first, Linux then kills a worker, and not the night.
+    with suppress(FileNotFoundError, PermissionError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def _ending(exit_code: int | None) -> str:
+    return signal.strsignal(-exit_code) or "a signal" if exit_code and exit_code < 0 else f"exit status {exit_code}"

@@ -1,0 +1,73 @@
+"""Reads dumps under the guard, for a night and for a dry run alike."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
+from pathlib import Path
+
+from counterhouse.catalog.loader import catalog_of
+from counterhouse.common.threads import batches
+from counterhouse.flows.guard import Guard
+from counterhouse.ingest import reading
+from counterhouse.ingest.discovery import Candidate
+from counterhouse.ingest.ledger import Ledger
+from counterhouse.ingest.register import provisional_runs
+from counterhouse.ingest.sources import Credentials
+from counterhouse.transforms.run_inputs import run_inputs
+from counterhouse.warehouse.manifest import Manifest
+from counterhouse.warehouse.schemas import table_of
+from counterhouse.warehouse.snapshot import Snapshot, snapshot_if_any
+
+BYTES_PER_BATCH = 48 << 20
+FILES_PER_BATCH = 250
+_SECONDS_PER_FILE = 0.2
+_SECONDS_PER_MB = 2  # the slowest parsers take a fifth of that
+_PACKED = (".gz", ".tgz", ".zst", ".parquet")
+_MOST_PACKING = 100  # of counters that hardly change
+
+
+@dataclass(frozen=True)
+class GuardedReader:
+    warehouse: Path
+    catalog_files: list[tuple[Path, str]]
+    credentials: Credentials
+    guard: Guard
+    writes: bool
+
+    def read(self, candidates: Sequence[Candidate]) -> list[reading.ReadBatch]:
+        return self.guard.each(self._read, candidates, _seconds_for, reading.refused)
+
+    def read_as_new(self, candidate: Candidate) -> reading.ReadBatch:
+        """Parses a file even though a stored dump has the same content."""
+        return self.guard.each(self._read_as_new, [candidate], _seconds_for, reading.refused)[0]
+
+    def _read(self, candidates: Sequence[Candidate]) -> reading.ReadBatch:
+        return self._read_beside(snapshot_if_any(self.warehouse), candidates)
+
+    def _read_as_new(self, candidates: Sequence[Candidate]) -> reading.ReadBatch:
+        return self._read_beside(Snapshot(self.warehouse, Manifest()), candidates)
+
+    def _read_beside(self, snapshot: Snapshot, candidates: Sequence[Candidate]) -> reading.ReadBatch:
+        catalog, ledger, root = (
+            catalog_of(self.catalog_files),
+            Ledger(snapshot),
+            self.warehouse if self.writes else None,
+        )
+        batch = reading.read_batch(candidates, ledger, catalog, self.credentials, root)
+        # `register` builds these rows for all dumps at once. A dump for which that fails has to fail here first.
+        runs = provisional_runs(batch, snapshot, catalog)
+        table_of("runs", [run.row() for run in runs])
+        run_inputs(runs)
+        return batch
+
+
+def file_batches(candidates: Sequence[Candidate], ledger: Ledger, most_files: int) -> Iterator[list[Candidate]]:
+    """Files that failed on an earlier night are batched apart, so that they do not hold up the new ones again."""
+    for _, stretch in groupby(sorted(candidates, key=ledger.failed_before), ledger.failed_before):
+        yield from batches(stretch, attrgetter("text_size"), BYTES_PER_BATCH, min(most_files, FILES_PER_BATCH))
+
+
+def _seconds_for(candidate: Candidate) -> float:
+    size = candidate.size * (_MOST_PACKING if candidate.path.lower().endswith(_PACKED) else 1)
+    return _SECONDS_PER_FILE + _SECONDS_PER_MB * (size + candidate.other_bytes) / 1e6

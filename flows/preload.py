@@ -1,0 +1,12 @@
+"""What the fork server loads once, so that no worker has to. Plug-ins are left out, as only a worker may crash."""
+
+import gc
+
+import pandas  # noqa: F401 (Arrow imports it when it first converts Python's values)
+
+from counterhouse.catalog.loader import load_catalog
+from counterhouse.flows import tasks  # noqa: F401
+
+gc.set_threshold(50_000)
+load_catalog()
+gc.freeze()  # or a worker's first collection would copy every page that it shares with the server

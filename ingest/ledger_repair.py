@@ -1,0 +1,99 @@
+"""Rebuilds lost rows of the table dumps from the runs and the files, so that no dump is later taken for a new one."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from counterhouse.catalog.model import Catalog
+from counterhouse.common.threads import progress
+from counterhouse.ingest.discovery import Discovery
+from counterhouse.ingest.ledger import Fingerprint, KnownDump, Ledger
+from counterhouse.ingest.readers import Content
+from counterhouse.ingest.readers.base import Recording
+from counterhouse.ingest.rereading import content_at, recordings_in
+from counterhouse.ingest.run import Run
+from counterhouse.ingest.run_settings import Declared
+from counterhouse.warehouse.schemas import READ_TABLES, Row, table_of
+from counterhouse.warehouse.snapshot import Snapshot
+from counterhouse.warehouse.transaction import Transaction
+
+
+@dataclass
+class _Traces:
+    """What the other tables still say of a dump."""
+
+    places: list[str] = field(default_factory=list)  # its own first, then those of its copies
+    recordings: list[Run] = field(default_factory=list)
+    joined: set[str] = field(default_factory=set)  # the recordings that are stored as passes of a run
+
+
+def rebuild_ledger(transaction: Transaction, catalog: Catalog, sources: Sequence[str]) -> list[Row]:
+    """Returns the id and source of each run whose dump is at none of the places where it was seen."""
+    ledger, discovery = Ledger(transaction), Discovery(catalog, {}, None, [])
+    lost = _lost_dumps(transaction, ledger, catalog)
+    for done, (dump_id, traces) in enumerate(lost.items()):
+        progress.info("Looking for dumps again", extra={"done": done, "total": len(lost)})
+        places = dict.fromkeys(traces.places)
+        contents = {place: content for place in places if (content := content_at(place, discovery, sources))}
+        _recover(transaction, ledger, dump_id, traces, contents)
+    dumps = table_of("dumps", [vars(ledger.dumps[dump_id]) for dump_id in sorted(ledger.changed_dumps)])
+    transaction.replace("dumps", "dump_id", ledger.changed_dumps, dumps)
+    rows = table_of("sources", [ledger.sources[source] for source in sorted(ledger.changed_sources)])
+    transaction.replace("sources", "source", ledger.changed_sources, rows)
+    missing = (run for dump_id, traces in lost.items() if dump_id not in ledger.dumps for run in traces.recordings)
+    return [{"run_id": run.run_id, "source": run.source} for run in missing]
+
+
+def _lost_dumps(snapshot: Snapshot, ledger: Ledger, catalog: Catalog) -> dict[str, _Traces]:
+    lost: dict[str, _Traces] = defaultdict(_Traces)
+    for table in ("runs", "removed_runs"):
+        run_ids = [
+            row["run_id"]
+            for row in snapshot.read(table, ["run_id", "dump_id", "pass_dumps"]).to_pylist()
+            if any(dump_id not in ledger.dumps for dump_id in row["pass_dumps"] or [row["dump_id"]])
+        ]
+        for run in (Run.from_row(row, catalog) for row in snapshot.read(table, run_id=run_ids).to_pylist()):
+            for recording in run.recordings:
+                lost[recording.dump_id].places.append(recording.source)
+                lost[recording.dump_id].recordings.append(recording)
+                lost[recording.dump_id].joined.update([recording.run_id] if run.context.passes else [])
+    known = set(ledger.dumps)
+    for table in ("removals", "sources"):
+        for row in snapshot.read(table, ["source", "dump_id"]).drop_null().to_pylist():
+            if row["dump_id"] not in known:
+                lost[row["dump_id"]].places.append(row["source"])
+    return {dump_id: traces for dump_id, traces in lost.items() if dump_id not in known}
+
+
+def _recover(snapshot: Snapshot, ledger: Ledger, dump_id: str, traces: _Traces, contents: dict[str, Content]) -> None:
+    """Records the dump if one of the files holds it. The next night then looks at each of those files afresh."""
+    for place, content in contents.items():
+        parsed = recordings_in(content, place)
+        if parsed and all(_continues(snapshot, parsed, run, run.run_id in traces.joined) for run in traces.recordings):
+            declared = traces.recordings[0].declared if traces.recordings else Declared()
+            dump = KnownDump(dump_id, place, 0, "", "", [], declared.model_dump_json())
+            prints = Fingerprint.of(content)
+            for copy in map(Fingerprint.of, contents.values()):  # copies from before it grew
+                if copy.size < prints.size and prints.prefix(copy.size, lambda: content) == copy.body:  # noqa: B023
+                    dump.digests.append(copy.whole)
+            if not all(parsed[run.facts.place.index].facts == run.facts for run in traces.recordings):
+                prints.whole = ""  # it has grown since it was stored, so the next night must read it
+            ledger.record_dump(dump, prints)
+            break
+    for place in (place for place in contents if ledger.sources.get(place, {}).get("dump_id") == dump_id):
+        ledger.sources[place] |= {"stamp": "", "dump_id": dump_id if dump_id in ledger.dumps else None}
+        ledger.changed_sources.add(place)
+
+
+def _continues(snapshot: Snapshot, parsed: Sequence[Recording], run: Run, is_joined: bool) -> bool:
+    """Whether a file holds a stored recording, as it was or grown."""
+    if run.facts.place.index >= len(parsed):
+        return False
+    recording = parsed[run.facts.place.index]
+    if is_joined or run.part in snapshot.manifest.damaged_parts(*READ_TABLES):  # its readings cannot be compared
+        return recording.facts == run.facts
+    stored = snapshot.read("readings", ["value"], part=[run.part], run_id=[run.run_id])["value"]
+    values = pa.chunked_array([chunk for piece in recording.pieces for chunk in piece["value"].chunks], stored.type)
+    return set(run.facts.events) <= set(recording.facts.events) and values.slice(0, len(stored)).equals(stored)
