@@ -45,6 +45,8 @@ def messages(summary: Summary, job: Job) -> Iterator[str]:
     if summary.unclaimed_notices:
         notices = plural(summary.unclaimed_notices, "new notice")
         yield f"note: no [[notify]] table takes {notices}, which will wait for one that does"
+    if summary.lost_prefect:
+        yield "warning: the Prefect server stopped answering. The night finished without it, so its record is partial"
     if summary.like_passes:
         yield passes_note(summary.like_passes)
     if "passes" in job.options and not job.sources:

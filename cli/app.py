@@ -2,8 +2,10 @@
 
 import atexit
 import gc
+import logging
 import os
 import sys
+import threading
 from typing import Annotated
 
 import typer
@@ -28,6 +30,7 @@ from counterhouse.cli import (
 from counterhouse.cli.output import complain
 from counterhouse.common.errors import UserError
 
+_EXIT_GRACE_S = 3
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -71,6 +74,18 @@ def counterhouse(
 
 
 def main() -> None:
+    try:
+        _run_command()
+    except SystemExit as stop:
+        if (flow := sys.modules.get("counterhouse.flows.prefect_flow")) and flow.server_was_lost.is_set():
+            # At exit, Prefect would try for many minutes to deliver its queued events.
+            timer = threading.Timer(_EXIT_GRACE_S, os._exit, [stop.code or 0])
+            timer.daemon = True
+            timer.start()
+        raise
+
+
+def _run_command() -> None:
     # The libraries make millions of lasting objects. Searching them for garbage costs seconds, even at exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
@@ -78,6 +93,11 @@ def main() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # The commands report for themselves, and Prefect's server keeps the log.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
+    logging.raiseExceptions = False  # or Prefect prints a complaint for each log line that misses its server
+    # A night can finish without that server, so it does not wait minutes for it.
+    os.environ.setdefault("PREFECT_CLIENT_MAX_RETRIES", "2")
+    os.environ.setdefault("PREFECT_API_REQUEST_TIMEOUT", "20")
     try:
         app(prog_name="counterhouse")
     except UserError as error:

@@ -76,10 +76,8 @@ def run(
         write_rows([counts], list(counts), output)
     for fault in summary.intake.source_faults.values():
         complain(f"error: {fault}")
-    if summary.intake.source_faults:
-        raise typer.Exit(2)
-    if summary.intake.refusals or summary.shortfalls or (fail_on and fail_on.is_reached_by(summary.severities)):
-        raise typer.Exit(1)
+    has_found = summary.intake.refusals or summary.shortfalls or (fail_on and fail_on.is_reached_by(summary.severities))
+    raise typer.Exit(2 if summary.intake.source_faults else 1 if has_found else 0)
 
 
 def _print_summary(summary: "Summary", counts: Row) -> None:

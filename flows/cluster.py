@@ -44,12 +44,9 @@ def dask_client(address: str | None, staging: Path) -> Iterator[Any]:
 
 def reaches_prefect(url: str) -> bool:
     """Whether the worker that runs this can run Prefect's tasks, and report them to the server at `url`."""
-    import httpx
+    from counterhouse.flows.server_health import answers  # httpx is slow to import
 
-    try:
-        return bool(find_spec("prefect_dask")) and not httpx.get(f"{url}/health", timeout=10).is_server_error
-    except httpx.HTTPError:
-        return False
+    return bool(find_spec("prefect_dask")) and answers(url)
 
 
 def follow(activity: str, batches: Sequence[Batch], futures: Sequence[Any], client: Any) -> None:

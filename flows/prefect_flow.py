@@ -15,6 +15,7 @@ for _name, _value in {
     os.environ.setdefault(_name, _value)
 
 import textwrap
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
@@ -43,9 +44,11 @@ from counterhouse.expectations.checkpoint import load_gx
 from counterhouse.flows import graph, tasks
 from counterhouse.flows.cluster import dask_client, follow, reaches_prefect
 from counterhouse.flows.job import Job, Outlets
-from counterhouse.flows.staging import Batch, Night, Summary, open_night
+from counterhouse.flows.server_health import answers
+from counterhouse.flows.staging import Batch, Night, Summary, load, open_night
 
 _RETRY_DELAYS_S = [5.0, 30.0]
+server_was_lost = threading.Event()  # so that a command need not wait for it as it exits
 
 
 def _is_io_error(_task: Any, _task_run: Any, state: Any) -> bool:
@@ -142,19 +145,50 @@ def run_flow(job: Job) -> Summary:
     """Runs the flow on the server at PREFECT_API_URL, or on a temporary one. In another flow, it is a subflow."""
     server = nullcontext() if FlowRunContext.get() or TaskRunContext.get() else _server()
     with alerting_on_failure(job.settings), open_night(job) as night, server:
-        return nightly(night, job.outlets, job.dask)
+        try:
+            summary = nightly(night, job.outlets, job.dask)
+        except Exception:
+            if _server_answers():
+                raise
+            summary = _finish_alone(night, job.outlets, job.dask)
+        summary.lost_prefect = not _server_answers()
+        return summary
 
 
 def _run(night: Night, outlets: Outlets, dask: str | None) -> Summary:
-    with dask_client(dask, night.folder) as client:
-        if client and not all(client.run(reaches_prefect, get_current_settings().api.url).values()):
-            # The temporary server, for one, listens only on loopback.
-            get_run_logger().warning("Some Dask workers cannot report to this server, so it will show no tasks.")
-            summary = graph.run_on_executor(night, outlets, client)
-        else:
-            summary = graph.run_graph(graph.on_cluster(night, client), outlets, _PrefectRunner(client))
-    _publish(summary)
+    try:
+        with dask_client(dask, night.folder) as client:
+            if client and not all(client.run(reaches_prefect, get_current_settings().api.url).values()):
+                # The temporary server, for one, listens only on loopback.
+                get_run_logger().warning("Some Dask workers cannot report to this server, so it will show no tasks.")
+                summary = graph.run_on_executor(night, outlets, client)
+            else:
+                summary = graph.run_graph(graph.on_cluster(night, client), outlets, _PrefectRunner(client))
+    except Exception:
+        if _server_answers():
+            raise
+        return _finish_alone(night, outlets, dask)
+    if _server_answers():
+        _publish(summary)
     return summary
+
+
+def _finish_alone(night: Night, outlets: Outlets, dask: str | None) -> Summary:
+    """A night does not need the server that it has lost. Any task before the last can be run again."""
+    if night.summary_path.exists():
+        return load(night.summary_path, Summary)
+    with dask_client(dask, night.folder) as client:
+        return graph.run_on_executor(night, outlets, client)
+
+
+def _server_answers() -> bool:
+    url = get_current_settings().api.url
+    if url and not answers(url):
+        server_was_lost.set()
+        if flow_run := FlowRunContext.get():  # or Prefect would try for minutes to record how the flow ended
+            flow_run.client._client.close()
+        return False
+    return True
 
 
 def _publish(summary: Summary) -> None:

@@ -1,40 +1,61 @@
 """Keeps the nightly flow on its schedule, with a Prefect server of its own where there is none."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-import httpx
-
+from counterhouse.alerts.watch import alert_of_failure
 from counterhouse.common.errors import UserError
 from counterhouse.common.settings import Settings
 from counterhouse.common.text import digest
 from counterhouse.flows import prefect_flow
+from counterhouse.flows.server_health import answers
+from counterhouse.ingest.sources import without_password
 
 _LOOPBACK = "127.0.0.1"
 _USUAL_PORT = 4200
 _START_WAIT_S = 180
+_WATCH_EVERY_S, _OUTAGE_S = 3, 30
+Server = subprocess.Popen[bytes]
 
 
 def serve(settings: Settings, parameters: dict[str, Any], tell: Callable[[str], None]) -> None:
     assert settings.schedule, "the command has checked this"
     cron = prefect_flow.cron_of(settings.schedule)
     with ExitStack() as stack:
+        server = None
         if not (url := prefect_flow.server_url()):
             tell("Starting a Prefect server on loopback...")
-            url = stack.enter_context(_own_server())
+            url, server = stack.enter_context(_own_server())
         name = f"nightly-{digest(str(settings.warehouse.resolve()))[:6]}"  # warehouses may share a server
         tell(f"Serving counterhouse/{name} at '{settings.schedule.cron}' ({settings.schedule.timezone}) on {url}")
+        threading.Thread(target=_watch, args=(url, server, settings, tell), daemon=True).start()
         prefect_flow.serve_on(url, name, cron, parameters)
 
 
+def _watch(url: str, own_server: Server | None, settings: Settings, tell: Callable[[str], None]) -> None:
+    """Ends the process once its server has gone, so that systemd or the like restarts both."""
+    last_answer = time.monotonic()
+    while time.monotonic() - last_answer < _OUTAGE_S:
+        time.sleep(_WATCH_EVERY_S)
+        last_answer = time.monotonic() if answers(url) else last_answer
+    cause = f"the Prefect server at {without_password(url)} has not answered for {_OUTAGE_S} s, so `serve` has stopped"
+    tell(f"error: {cause}")
+    alert_of_failure(settings, cause)
+    if own_server and own_server.poll() is None:
+        os.killpg(own_server.pid, signal.SIGKILL)
+    os._exit(2)  # Prefect's own shutdown would wait for the server
+
+
 @contextmanager
-def _own_server() -> Iterator[str]:
+def _own_server() -> Iterator[tuple[str, Server]]:
     """A real one, as Prefect's temporary server never schedules."""
     port = _free_port()
     url = f"http://{_LOOPBACK}:{port}/api"
@@ -45,11 +66,11 @@ def _own_server() -> Iterator[str]:
     ) as server:
         try:
             deadline = time.monotonic() + _START_WAIT_S
-            while not _answers(url):
+            while not answers(url):
                 if server.poll() is not None or time.monotonic() > deadline:
                     raise UserError("the Prefect server did not start; try `prefect server start` to see why")
                 time.sleep(0.5)
-            yield url
+            yield url, server
         finally:
             server.terminate()
 
@@ -61,10 +82,3 @@ def _free_port() -> int:
             return _USUAL_PORT
         probe.bind((_LOOPBACK, 0))
         return probe.getsockname()[1]
-
-
-def _answers(url: str) -> bool:
-    try:
-        return httpx.get(f"{url}/health", trust_env=False).is_success
-    except httpx.TransportError:
-        return False

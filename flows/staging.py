@@ -49,6 +49,11 @@ class Night:
         return self.folder.parent
 
     @property
+    def summary_path(self) -> Path:
+        """It exists once the last task has finished."""
+        return self.folder / "summary.json"
+
+    @property
     def catalog(self) -> Catalog:
         return _catalog(self.folder)
 
@@ -104,6 +109,7 @@ class Summary:
     changes: int = 0  # recorded for the first time
     shortfalls: list[str] = field(default_factory=list)  # missing rows and failed stages, which a night exits 1 for
     unclaimed_notices: int = 0  # new ones that no configured destination takes
+    lost_prefect: bool = False  # its server stopped answering meanwhile
     like_passes: list[str] = field(default_factory=list)  # new dumps whose recordings look like passes
 
     @property

@@ -205,6 +205,7 @@ def report(night: Night, notified: Path, outlets: Outlets) -> Summary:
     is_failing = summary.intake.source_faults or required_manifest(night.warehouse).failed_sources
     if not (summary.failed_deliveries or is_failing) and (fault := ping(outlets.heartbeat_url.get_secret_value())):
         summary.failed_deliveries.append(fault)
+    night.save(night.summary_path.stem, summary)
     return summary
 
 

@@ -17,7 +17,7 @@ def write_nights(lab, counts_of, score_of=None, nights=range(1, 21), labels="{}"
 
 
 def test_the_month_gives_two_alerts_in_one_digest_and_each_can_be_accepted(lab, webhook):
-    filters = {"team": 'causes = ["regression"]', "hosts": 'causes = ["host"]\nmin_severity = "warning"', "errors": ""}
+    filters = {"team": 'causes = ["regression"]', "hosts": 'causes = ["host"]\nmin_severity = "warning"', "all": ""}
     destinations(lab, webhook, **filters)
     write_month(lab.folder / "dumps", hosts=7, nights=range(4, 20))
     assert lab.run("dumps")["alerts_opened"] == 2
@@ -35,8 +35,9 @@ def test_the_month_gives_two_alerts_in_one_digest_and_each_can_be_accepted(lab, 
         assert words in step["explanation"]
     assert lab.column("SELECT DISTINCT verdict FROM run_metrics") == ["ok"]
 
-    assert [path for path, _ in webhook.received] == ["/team", "/hosts"]
-    digest, single = (body["message"] for _, body in webhook.received)
+    assert [path for path, _ in webhook.received] == ["/team", "/hosts", "/all"]
+    digest, single, unfiltered = (body["message"] for _, body in webhook.received)
+    assert unfiltered == digest
     assert all(alert["message"] in digest for alert in alerts.values())
     assert (rows["web", "throughput", "step"]["explanation"] in digest, "kernel" in single) == (True, False)
     listing = lab.cli("changes").out
@@ -46,18 +47,19 @@ def test_the_month_gives_two_alerts_in_one_digest_and_each_can_be_accepted(lab, 
     lab.cli("alerts", "accept", odd["alert_id"])
     write_month(lab.folder / "dumps", hosts=7, nights=range(20, 22))
     night = lab.run("dumps")
-    assert (night["alerts_opened"], night["alerts_resolved"], len(webhook.received)) == (0, 0, 2)
+    assert (night["alerts_opened"], night["alerts_resolved"], len(webhook.received)) == (0, 0, 3)
     assert lab.query("SELECT alert_id FROM alerts WHERE state = 'open'") == [{"alert_id": step["alert_id"]}]
     assert lab.column(f"SELECT state FROM changes WHERE change_id = '{odd['change_id']}'") == ["accepted"]
 
 
-def test_an_alert_lasts_until_the_level_returns_and_run_says_that_nobody_gets_it(lab, webhook):
+def test_an_alert_lasts_until_the_level_returns_and_its_notice_waits_for_a_taker(lab, webhook):
     def counts(night):
         return {"cycles": 8e9 + night, "instructions": 9e9 if 10 <= night < 18 else 1e10}
 
-    destinations(lab, webhook, errors="")
+    destinations(lab, webhook, errors='min_severity = "error"')
     write_nights(lab, counts, nights=range(1, 18))
-    assert "no destination takes 1 new alert" in lab.cli("run", "dumps", "--no-prefect").err
+    night = lab.cli("run", "dumps", "--no-prefect", "--fail-on", "warning", status=1)
+    assert ("takes 1 new notice" in night.err, "0 errors, 0 warnings" in night.out) == (True, True)
     assert lab.query("SELECT cause, metric, state FROM alerts") == [
         {"cause": "regression", "metric": "ipc", "state": "open"}
     ]
@@ -67,9 +69,10 @@ def test_an_alert_lasts_until_the_level_returns_and_run_says_that_nobody_gets_it
     ]
 
     destinations(lab, webhook, team='causes = ["regression"]')
+    lab.run("dumps", "--fail-on", "warning")
     write_nights(lab, counts, nights=range(18, 25))
     assert lab.run("dumps")["alerts_resolved"] == 1
-    assert webhook.titles("/team") == ["resolved:"]
+    assert webhook.titles("/team") == ["opened:", "resolved:"]
 
 
 def test_a_new_event_set_under_a_steady_score_puts_the_collection_in_doubt(lab):

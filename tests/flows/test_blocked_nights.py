@@ -4,45 +4,22 @@ import gzip
 import os
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from conftest import free_port
+from worker_faults import (
+    DUMP,
+    dying_in_detection,
+    failing_to_derive_sevens,
+    good_dumps_around,
+    install_hostile_reader,
+    rejects,
+)
 
-from counterhouse.flows import tasks
-from counterhouse.ingest.readers import content, long_text, readers
-
-DUMP = "1.0,{},,cs,1000000000,100.00,,\n"
-HOSTILE_READER = """
-import os, signal
-from counterhouse.ingest.readers.base import Reader
-from counterhouse.ingest.readers.long_text import head_of
-
-def read(text, companions):
-    if head_of(text).startswith(b"HUNGRY"):
-        bytearray(1 << 60)
-    if head_of(text).startswith(b"DEADLY"):
-        os.kill(os.getpid(), signal.SIGKILL)
-    if head_of(text).startswith(b"BUGGY"):
-        return {}["column"]
-
-READER = Reader("hostile", read)
-"""
-
-
-def install_hostile_reader(lab):
-    lab.write("site/hostile.py", HOSTILE_READER)
-    lab.write("site/hostile-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: hostile\nVersion: 1.0\n")
-    lab.write("site/hostile-1.0.dist-info/entry_points.txt", "[counterhouse.readers]\nhostile = hostile:READER\n")
-    return lab.folder / "site"
-
-
-def good_dumps_around(lab, **bad):
-    for name, text in {"a": DUMP.format(1), **bad, "z": DUMP.format(2)}.items():
-        lab.write(f"dumps/{name}", text)
-
-
-def rejects(lab):
-    return {row["source"].rpartition("/")[2]: row["reason"] for row in lab.query("FROM rejects")}
+from counterhouse.expectations import validation
+from counterhouse.flows import guard
+from counterhouse.ingest.readers import load, readers
 
 
 def command(*arguments, **variables):
@@ -50,54 +27,99 @@ def command(*arguments, **variables):
     return subprocess.run(line, env=os.environ | variables, capture_output=True, text=True, timeout=170, check=False)
 
 
-def test_a_file_that_exhausts_memory_or_breaks_its_reader_is_refused_by_name(lab, monkeypatch):
-    good_dumps_around(lab, hungry="HUNGRY", odd="BUGGY")
+@pytest.fixture
+def hostile(lab, monkeypatch):
+    readers()  # so that this process, which later tests use, lists them without the hostile one
     monkeypatch.syspath_prepend(install_hostile_reader(lab))
-    readers.cache_clear()
-    try:
-        assert lab.run("dumps", status=1)["runs_added"] == 2
-    finally:
-        readers.cache_clear()
-    found = rejects(lab)
-    assert ("more memory" in found.pop("hungry"), "KeyError('column')" in found.pop("odd"), found) == (True, True, {})
 
 
-@pytest.mark.slow
-def test_a_file_that_killed_one_night_cannot_kill_the_next(lab):
-    good_dumps_around(lab, deadly="DEADLY")
-    site = str(install_hostile_reader(lab))
-    assert [command("run", "dumps", "--no-prefect", PYTHONPATH=site).returncode for _ in range(3)] == [-9, 1, 0]
-    assert (lab.column("SELECT count(*) FROM runs"), list(rejects(lab))) == ([2], ["deadly"])
+def test_whatever_a_file_does_to_its_reader_costs_that_file(lab, hostile):
+    causes = {
+        "HUNGRY": "needs more memory than it may have",
+        "DEADLY": "killed its process (Killed)",
+        "BUGGY": "KeyError('column')",
+        "QUITTER": "SystemExit(3)",
+        "DENIED": "No such file or directory",
+    }
+    good_dumps_around(lab, **{name: name for name in causes})
+    lab.write("counterhouse.toml", 'memory_limit = "2 GiB"')
+    preview = lab.cli("run", "dumps", "--dry-run", "--format", "json").rows
+    assert sorted(row["action"] for row in preview) == ["add"] * 2 + ["refuse"] * 5
+    assert lab.run("dumps", status=1)["runs_added"] == 2
+    assert {name: causes[name] in reason for name, reason in rejects(lab).items()} == dict.fromkeys(causes, True)
+    assert lab.run("dumps")["dumps_still_refused"] == 5
 
 
-def test_a_large_file_gets_its_own_process_from_the_start(lab, monkeypatch):
-    good_dumps_around(
-        lab, deadly="DEADLY" * 20, large="".join(DUMP.format(3).replace("1.0", f"{at}.0") for at in (1, 2, 3, 4))
-    )
-    monkeypatch.syspath_prepend(install_hostile_reader(lab))
-    monkeypatch.setattr(tasks, "BYTES_PER_BATCH", 100)
-    assert lab.run("dumps", status=1)["runs_added"] == 3
-    assert "killed its process" in rejects(lab)["deadly"]
+def test_a_file_that_hangs_its_reader_is_refused_when_its_time_is_up(lab, hostile):
+    good_dumps_around(lab, stuck="STUCK")
+    lab.write("counterhouse.toml", 'time_limit = "4 s"')
+    assert lab.run("dumps", status=1)["runs_added"] == 2
+    assert rejects(lab) == {"stuck": "reading it took more than 4 s; if it needs that, raise time_limit"}
 
 
-def test_a_run_that_cannot_be_derived_is_named_and_tried_again_by_a_repair(lab, monkeypatch):
-    good_dumps_around(lab)
-    lab.write(
-        "site/sitecustomize.py",
-        "from counterhouse.flows import tasks\ntasks.derive_stored = lambda *_: bytearray(1 << 60)",
-    )
-    lab.run("dumps/a")
+def in_workers(monkeypatch, prelude):
+    """Has each worker call `prelude` before its work, since a patch in this process does not reach it."""
+    start = guard.start_worker
+    monkeypatch.setattr(guard, "start_worker", lambda work, seconds: start(partial(prelude, work), seconds))
+
+
+def test_a_run_that_cannot_be_derived_costs_no_other_in_its_batch_and_is_tried_again(lab, monkeypatch):
+    good_dumps_around(lab, m=DUMP.format(7))
     with monkeypatch.context() as patch:
-        patch.syspath_prepend(lab.folder / "site")
-        patch.setattr(tasks, "derive_stored", lambda *_: bytearray(1 << 60))
+        in_workers(patch, failing_to_derive_sevens)
         assert lab.run("dumps")["alerts_opened"] == 1
-    assert (list(rejects(lab)), lab.column("SELECT count(*) FROM counters")) == (["z"], [2])
-    lab.cli("verify", "--repair")
-    assert (rejects(lab), lab.column("SELECT value FROM run_metrics ORDER BY 1")) == ({}, [1, 2])
+    assert ["ZeroDivisionError" in reason for reason in rejects(lab).values()] == [True]
+    assert lab.column("SELECT value FROM run_metrics ORDER BY 1") == [1, 2]
+    assert lab.run("dumps")["alerts_resolved"] == 1
+    assert (rejects(lab), lab.column("SELECT value FROM run_metrics ORDER BY 1")) == ({}, [1, 2, 7])
+
+
+def test_a_run_that_cannot_be_checked_costs_no_other(lab, monkeypatch):
+    good_dumps_around(lab, m=DUMP.format(7))
+    validate = validation.validate
+
+    def fussy(observations, remarks, results):
+        assert 7 not in results["value"].to_pylist()
+        return validate(observations, remarks, results)
+
+    monkeypatch.setattr(validation, "validate", fussy)
+    lab.run("dumps")
+    assert (list(rejects(lab)), lab.column("SELECT value FROM trusted_metrics ORDER BY 1")) == (["m"], [1, 2])
+
+
+def test_a_failure_to_find_changes_is_an_alert_and_the_runs_are_stored(lab, monkeypatch):
+    good_dumps_around(lab)
+    with monkeypatch.context() as patch:
+        in_workers(patch, dying_in_detection)
+        assert lab.run("dumps", status=1)["runs_added"] == 2
+    (message,) = lab.column("SELECT message FROM alerts WHERE cause = 'pipeline' AND state = 'open'")
+    assert ("Finding changes failed" in message, "killed its process" in message) == (True, True)
+    assert lab.run("dumps")["alerts_resolved"] == 1
+
+
+def test_a_failure_to_write_the_report_is_one_alert_until_it_is_written(lab, webhook):
+    good_dumps_around(lab)
+    lab.write("counterhouse.toml", f'report = "pages/fleet.html"\nnotify = {{url = "{webhook.url}/n"}}')
+    blocker = lab.write("pages", "a file in place of the folder")
+    assert [lab.run("dumps", status=1)[key] for key in ("runs_added", "alerts_opened")] == [2, 0]
+    assert "report could not be written" in webhook.received[0][1]["message"]
+    blocker.unlink()
+    assert (lab.run("dumps")["alerts_resolved"], webhook.titles("/n")) == (1, ["opened:", "resolved:"])
+
+
+def test_a_script_with_no_main_guard_runs_once_and_imports_nothing_from_its_folder(lab):
+    good_dumps_around(lab)
+    lab.write("pandas.py", "open('imported', 'w')")
+    script = lab.write(
+        "scripts/night.py", "import counterhouse\nprint(counterhouse.run('dumps', prefect=False).runs_added)"
+    )
+    (long := lab.folder / ("deep" * 30)).mkdir()
+    done = subprocess.run([sys.executable, script], env=os.environ | {"TMPDIR": str(long)}, capture_output=True)
+    assert (done.stdout, (lab.folder / "imported").exists()) == (b"2\n", False), done.stderr
 
 
 @pytest.mark.slow
-def test_a_long_file_is_passed_over_by_its_head_unless_its_tail_or_its_naming_says_otherwise(lab, monkeypatch):
+def test_a_long_file_is_passed_over_by_its_head_unless_its_tail_or_its_naming_says_otherwise(lab):
     chatter = "Starting service, please wait\n" * 40_000
     summary = " Performance counter stats for 'bench':\n\n   1,000      cycles\n\n   1.000000000 seconds time elapsed\n"
     log = lab.write(
@@ -105,10 +127,8 @@ def test_a_long_file_is_passed_over_by_its_head_unless_its_tail_or_its_naming_sa
         gzip.compress(chatter.encode("utf-16")) + gzip.compress(chatter.encode("utf-16-le")) * 20,
     )
     lab.write("dumps/bench.log", chatter * 30 + summary)
-    opened = []
-    monkeypatch.setattr(content, "LongText", lambda *given: opened.append(1) or long_text.LongText(*given))
     night = lab.run("dumps")
-    assert (night["runs_added"], night["other_files_skipped"], len(opened)) == (1, 1, 1)
+    assert (night["runs_added"], night["other_files_skipped"], load(log).main) == (1, 1, None)
     assert "holds no reading" in lab.cli("analyze", log, status=1).err
 
 

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 import pytest
 from conftest import FLEET, free_port
 from distributed import Client, LocalCluster
-from test_blocked_nights import good_dumps_around, install_hostile_reader, rejects
 from test_flow import counterhouse, task_runs
+from worker_faults import good_dumps_around, install_hostile_reader, rejects
 
 from counterhouse.common.settings import Settings
 from counterhouse.common.threads import progress
+from counterhouse.flows.graph import run_without_prefect
 from counterhouse.flows.job import Job
-from counterhouse.flows.plain_flow import run_night
 from counterhouse.ingest.readers import readers
 
 pytestmark = pytest.mark.xdist_group("prefect")  # so that they share the cluster and the Prefect server
@@ -61,7 +61,7 @@ def test_a_cluster_gives_a_local_runs_views_though_a_worker_is_killed(lab, clust
     caplog.set_level(logging.INFO, progress.name)
     progress.addFilter(kill_one)
     try:
-        run_night(Job(Settings(warehouse="spread"), [str(FLEET)], dask=client.scheduler.address))
+        run_without_prefect(Job(Settings(warehouse="spread"), [str(FLEET)], dask=client.scheduler.address))
     finally:
         progress.removeFilter(kill_one)
     assert (worker.wait(60), workers_with(client, "counterhouse.transforms.derive")) == (-9, 1)

@@ -11,10 +11,11 @@ import urllib.request
 import zipfile
 from collections import defaultdict
 
+import psutil
 import pytest
 from conftest import ROOT
 from synthetic import GraceDump, Workload
-from test_blocked_nights import install_hostile_reader
+from worker_faults import install_hostile_reader
 
 pytestmark = pytest.mark.xdist_group("prefect")  # one worker, so one server
 
@@ -148,9 +149,8 @@ def test_an_alert_becomes_an_event_and_an_artifact_and_no_secret_reaches_the_ser
 
 def test_a_mistake_met_inside_the_flow_prints_no_traceback(lab, prefect_server):
     GraceDump().write(lab.folder / "dumps")
-    lab.write("catalog/ours.sql", "SELECT nothing")
-    done = counterhouse("run", "dumps", "--catalog", "catalog", env=prefect_server)
-    assert (done.returncode, "ours.sql" in done.stderr, "Traceback" in done.stderr) == (2, True, False), done.stderr
+    done = counterhouse("run", "dumps", "--dask", "127.0.0.1", env=prefect_server)
+    assert (done.returncode, "missing port" in done.stderr, "Traceback" in done.stderr) == (2, True, False), done.stderr
 
 
 @pytest.mark.slow
@@ -188,7 +188,7 @@ def test_serve_fires_on_its_schedule_alerts_of_a_killed_night_and_stops_when_tol
     GraceDump(samples=2).write(lab.folder / "dumps")
     schedule = 'schedule = {cron = "* * * * * */10", timezone = "Asia/Tokyo"}'  # a sixth field is seconds
     lab.write("counterhouse.toml", f'sources = "dumps"\n{schedule}\nheartbeat_url = "http{webhook.url[4:]}/beat"')
-    lab.write("dumps/deadly", "DEADLY")
+    lab.write("dumps/deadly", "PARRICIDE")
     variables = {"PYTHONPATH": str(install_hostile_reader(lab)), "COUNTERHOUSE_NOTIFY": f"{webhook.url}/a"}
     with (lab.folder / "serve.log").open("w") as log:
         command = [sys.executable, "-m", "counterhouse.cli", "serve"]
@@ -204,3 +204,26 @@ def test_serve_fires_on_its_schedule_alerts_of_a_killed_night_and_stops_when_tol
     assert lab.metric("ipc")["value"] == pytest.approx(1.5, rel=0.01)
     assert (webhook.titles("/a"), "was killed" in webhook.received[0][1]["message"]) == (["opened:", "resolved:"], True)
     assert any(run["auto_scheduled"] and run["start_time"] for run in server_list(prefect_server, "flow_runs"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["run", "serve"])
+def test_when_its_server_dies_a_night_finishes_and_serve_alerts_and_stops(lab, webhook, command):
+    GraceDump(samples=2).write(lab.folder / "dumps")
+    notify = f'notify = {{url = "{webhook.url}/a"}}'
+    lab.write("counterhouse.toml", f'sources = "dumps"\nschedule = {{cron = "0 3 1 1 *"}}\n{notify}')
+    env = os.environ | {"PREFECT_HOME": str(lab.folder / "prefect"), "PREFECT_API_URL": ""}
+    line = [sys.executable, "-m", "counterhouse.cli", command]
+    with subprocess.Popen(line, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        next(said for said in process.stderr if said.startswith(("Reading dumps", "Serving")))
+        if command == "serve":
+            time.sleep(5)  # so that it has registered its deployment
+        for child in psutil.Process(process.pid).children(recursive=True):
+            if {"prefect", "uvicorn"} & set(child.cmdline()):
+                child.kill()
+        rest = process.stderr.read()
+    assert (len(rest) < 1000, "Prefect server" in rest) == (True, True), rest
+    if command == "run":
+        assert (process.returncode, lab.metric("ipc")["verdict"], webhook.received) == (0, "ok", [])
+    else:
+        assert (process.returncode, ["has stopped" in body["message"] for _, body in webhook.received]) == (2, [True])

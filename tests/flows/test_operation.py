@@ -3,10 +3,12 @@
 import errno
 import gzip
 import json
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import duckdb
 import pytest
+from perf_text import text_dump
 from synthetic import GraceDump, Workload
 
 from counterhouse.ingest import opening
@@ -99,6 +101,33 @@ def test_a_removed_run_stays_away_when_its_dump_is_copied_or_grows(lab):
     for view in ("runs", "counters", "metrics", "run_metrics", "removals"):
         assert lab.column(f"SELECT count(DISTINCT run_id) FROM {view}") == [1]
     assert lab.findings() == {}
+    (run_id,) = lab.column("SELECT run_id FROM removals")
+    assert f"passed over 1 removed run: {run_id} in " in lab.cli("run", "dumps", "--no-prefect").err
+    lab.cli("restore", "dumps/bad")
+    assert (lab.metric("ipc", f"run_id = '{run_id}'")["samples"], lab.query("FROM removals")) == (3, [])
+    assert lab.column("SELECT state FROM alerts") == ["open"]
+
+
+@pytest.mark.parametrize("dumps_are", ["there", "gone"])
+def test_restore_undoes_remove_for_a_run_of_a_sweep_and_for_joined_passes(lab, dumps_are):
+    lab.write("dumps/sweep/perf.txt", "".join(text_dump({"cycles": 1e9, "instructions": n * 1e9}) for n in (1, 2, 3)))
+    lab.write("dumps/sweep/run.yaml", "labels: {size: [s, m, l]}")
+    lab.write("dumps/joined/run.yaml", "passes: folder\nscores: {throughput: 5 op/s}")
+    for event in ("cycles", "instructions"):
+        lab.write(f"dumps/joined/{event}.txt", text_dump({event: 1e9}))
+    lab.run("dumps")
+    before, runs = lab.contents("counterhouse-data"), lab.query("SELECT * EXCLUDE (ingested_at) FROM runs ORDER BY 1")
+    names = [*lab.column("SELECT run_id FROM runs WHERE position = 2"), "dumps/joined"]
+    for name in names:
+        lab.cli("remove", name)
+    assert lab.column("SELECT labels['size'] FROM runs ORDER BY position") == ["s", "l"]
+    if dumps_are == "gone":
+        shutil.rmtree("dumps")
+    for name in names:
+        lab.cli("restore", name)
+    assert lab.contents("counterhouse-data") == before
+    assert lab.query("SELECT * EXCLUDE (ingested_at) FROM runs ORDER BY 1") == runs
+    assert "no removed run" in lab.cli("restore", names[0], status=2).err
 
 
 def test_compaction_changes_no_result_and_bounds_the_files(lab, monkeypatch):
@@ -128,7 +157,7 @@ def test_a_passing_read_fault_is_tried_again(lab, monkeypatch):
         return load(*arguments, **keywords)
 
     monkeypatch.setattr(opening, "load", flaky)
-    assert (lab.run("dumps")["runs_added"], faults) == (1, [])
+    assert (lab.analyze(lab.folder / "dumps").verdicts("ipc"), faults) == (["ok"], [])
 
 
 def test_dumps_past_a_limit_are_refused(lab):

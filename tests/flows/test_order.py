@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from counterhouse.flows import tasks
+from counterhouse.flows import guarded_reader
 from counterhouse.warehouse.reading import open_read_only
 from counterhouse.warehouse.views import VIEWS
 
@@ -53,7 +53,7 @@ def test_any_order_and_batching_gives_the_same_views(lab, monkeypatch):
     @given(st.lists(st.integers(0, 3), min_size=len(paths), max_size=len(paths)), st.integers(1, 3))
     @example([3, 2, 1, 0, 1, 0], 1)
     def check(night_of, files_per_batch):
-        monkeypatch.setattr(tasks, "FILES_PER_BATCH", files_per_batch)
+        monkeypatch.setattr(guarded_reader, "FILES_PER_BATCH", files_per_batch)
         warehouse = lab.folder / f"warehouse-{next(numbers)}"
         for night in sorted(set(night_of)):
             lab.run(

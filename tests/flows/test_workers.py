@@ -1,52 +1,20 @@
 """The workers on this machine, and how many of them there are by default."""
 
-import psutil
 import pytest
 from conftest import FLEET
-from test_blocked_nights import good_dumps_around, install_hostile_reader, rejects
 
 from counterhouse.common import machine
-from counterhouse.flows import plain_flow, tasks, workers
-from counterhouse.ingest.readers import readers
+from counterhouse.flows import derivation, guarded_reader
 
 
-def test_processes_give_the_views_of_one_thread(lab, monkeypatch):
-    lab.run(FLEET, "--warehouse", "one", "--workers", 1)
-    monkeypatch.setattr(tasks, "FILES_PER_BATCH", 3)
-    monkeypatch.setattr(tasks, "derive_stored", None)  # so that deriving in this process would fail
-    lab.run(FLEET, "--warehouse", "three", "--workers", 3)
-    assert lab.contents("three") == lab.contents("one")
-
-
-def test_processes_that_get_no_batch_to_derive_have_ended_by_then(lab, monkeypatch):
-    alive, follow = {}, plain_flow.follow
-
-    def counting(activity, *arguments):
-        follow(activity, *arguments)
-        alive[activity] = sum("flows.processes" in " ".join(one.cmdline()) for one in psutil.Process().children())
-
-    monkeypatch.setattr(tasks, "FILES_PER_BATCH", 3)
-    monkeypatch.setattr(plain_flow, "follow", counting)
-    lab.run(FLEET, "--workers", 3)
-    assert alive == {"Reading dumps": 3, "Deriving and checking": 1}
-
-
-def test_a_large_night_is_validated_in_several_checkpoints(lab, monkeypatch):
+def test_the_views_do_not_depend_on_workers_batches_or_checkpoints(lab, monkeypatch):
     lab.run(FLEET, "--warehouse", "whole", "--workers", 1)
+    monkeypatch.setattr(guarded_reader, "FILES_PER_BATCH", 3)
     monkeypatch.setattr("counterhouse.transforms.staleness.RUNS_PER_BATCH", 7)
-    monkeypatch.setattr(tasks, "RUNS_PER_CHECKPOINT", 7)
-    lab.run(FLEET, "--workers", 1)
+    monkeypatch.setattr(derivation, "RUNS_PER_CHECKPOINT", 7)
+    lab.run(FLEET, "--workers", 3)
     assert lab.contents("counterhouse-data") == lab.contents("whole")
     assert lab.column("SELECT count(*) FROM stored.validations") == [2]
-
-
-def test_a_dump_that_kills_its_worker_costs_only_itself(lab, monkeypatch):
-    good_dumps_around(lab, deadly="DEADLY")
-    readers()  # so that this process, which later tests use, lists them without the hostile one
-    monkeypatch.syspath_prepend(install_hostile_reader(lab))
-    monkeypatch.setattr(workers, "LEAST_BATCHES", 1)
-    assert lab.run("dumps", "--workers", 2, status=1)["runs_added"] == 2
-    assert list(rejects(lab)) == ["deadly"]
 
 
 @pytest.mark.parametrize(

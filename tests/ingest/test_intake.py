@@ -180,3 +180,35 @@ def test_a_latin1_dump_keeps_the_run_id_of_release_0_1_also_when_it_grows(lab):
     lab.ingest(stored)
     assert lab.ingest(stored + SECOND.encode())["runs_grown"] == 1
     assert lab.column("SELECT run_id FROM runs") == ["478c29e8ec72993c"]
+
+
+def test_the_same_bytes_under_another_benchmark_label_or_score_are_another_run(lab):
+    declared = {
+        "web": "benchmark: web",
+        "api": "benchmark: api",
+        "tuned": "benchmark: web\nlabels: {flag: on}",
+        "detuned": "benchmark: web\nlabels: {flag: off}",
+        "tuned-copy": "benchmark: web\nlabels: {flag: on}",
+        "bare-copy": "",
+        **dict.fromkeys(("rep1", "rep2", "rep2-copy"), "benchmark: db\nscores: {rate: {file: log, pattern: '(\\d+)'}}"),
+    }
+    for folder, run_yaml in declared.items():
+        lab.write(f"dumps/{folder}/perf.csv", FIRST)
+        lab.write(f"dumps/{folder}/run.yaml", run_yaml)
+        lab.write(f"dumps/{folder}/log", folder)
+    expected = ["api", "db 1.0", "db 2.0", "web", "web off", "web on"]
+    query = (
+        "SELECT concat_ws(' ', benchmark, labels['flag'], value) FROM runs LEFT JOIN scores USING (run_id) ORDER BY 1"
+    )
+    lab.run("dumps/web", "dumps/rep1")
+    assert (lab.run("dumps")["runs_added"], lab.column(query)) == (4, expected)
+    for path in lab.folder.glob("dumps/*/perf.csv"):
+        path.touch()
+    shutil.move("dumps/api", "dumps/rack=7")
+    assert (lab.run("dumps")["runs_added"], lab.column(query)) == (0, expected)
+
+
+def test_a_file_rewritten_with_the_same_bytes_under_another_label_is_another_run(lab):
+    for commit in "ab":
+        assert lab.ingest(FIRST, "--label", f"commit={commit}")["runs_added"] == 1
+    assert lab.run("dumps", "--label", "commit=c")["runs_added"] == 0

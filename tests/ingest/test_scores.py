@@ -1,5 +1,7 @@
 """Scores and labels that run.yaml states, or takes from a benchmark's output. All dumps and logs are synthetic."""
 
+import json
+
 import pytest
 from perf_text import text_dump
 
@@ -132,3 +134,37 @@ def test_a_sweep_is_numbered_labelled_and_scored(lab):
     lab.write("dumps/run.yaml", "labels: {speed: {pattern: 'rate (\\d+)'}}")
     lab.run("dumps")
     assert lab.column("SELECT labels['speed'] FROM runs ORDER BY position") == ["100", "380", "900"]
+
+
+def test_a_run_yaml_reads_nothing_outside_its_source(lab):
+    lab.write("secret.txt", "hunter2 41")
+    lab.write("dumps/counterhouse.toml", "# hunter2 42")
+    lab.write("dumps/shared.log", "rate 7")
+    lab.write("elsewhere/own.log", "rate 8")
+    files = {
+        "up": "../../secret.txt",
+        "globbed": "../../*.txt",
+        "absolute": str(lab.folder / "secret.txt"),
+        "link": "link.log",
+        "linked_folder": "outside/secret.*",
+        "settings": "../counterhouse.toml",
+        "inside": "../shared.log",
+    }
+    scores = {name: {"file": file, "pattern": r"(?:rate )?(hunter2.*|\d+)"} for name, file in files.items()}
+    lab.write("dumps/a/run.yaml", json.dumps({"scores": scores}))
+    lab.write("elsewhere/run.yaml", json.dumps({"scores": {"own": {"file": "own.log", "pattern": r"\d+"}}}))
+    for number, folder in enumerate(("dumps/a", "elsewhere", "dumps/c")):
+        lab.write(f"{folder}/perf.csv", f"1.0,{number},,cs,1000000000,100.00,,\n")
+    lab.write("secret.yaml", "hunter2: 43")
+    links = {"a/link.log": "secret.txt", "a/outside": ".", "b": "elsewhere", "c/run.yaml": "secret.yaml"}
+    for name, target in links.items():
+        (lab.folder / "dumps" / name).symlink_to(lab.folder / target)
+    night = lab.cli("run", "dumps/*/perf.csv", "--no-prefect", status=1)
+    assert lab.query("SELECT name, value FROM scores ORDER BY 2") == [
+        {"name": "inside", "value": 7},
+        {"name": "own", "value": 8},
+    ]
+    assert lab.findings()["missing_score", None]["message"].count("is outside the source") == 6
+    stored = str([lab.query(f"FROM stored.{table}") for table in ("dumps", "runs", "findings", "rejects")])
+    assert "hunter2 4" not in stored + night.out + night.err
+    assert "hunter2" not in night.err

@@ -1,6 +1,7 @@
 """Stored files that are damaged, missing or not accounted for: verify, repair, and the nights in between."""
 
 import json
+import random
 import shutil
 import time
 from pathlib import Path
@@ -8,8 +9,10 @@ from pathlib import Path
 import pytest
 from synthetic import GraceDump
 
+import counterhouse
 from counterhouse.warehouse import compaction, housekeeping, integrity, writer
 from counterhouse.warehouse.manifest import FILE_NAME, KEPT_COPIES, copy_paths, read_manifest
+from counterhouse.warehouse.transaction import write_file
 
 WAREHOUSE = Path("counterhouse-data")
 CPI = "platforms: {generic: {metrics: {cpi: {formula: cycles / instructions, unit: cycle/instruction}}}}"
@@ -55,22 +58,20 @@ def pipeline_alerts(lab):
     return lab.column("SELECT message FROM alerts WHERE cause = 'pipeline' AND state = 'open'")
 
 
-@pytest.mark.parametrize(
-    ("table", "damage"),
-    [("readings", Path.unlink), ("metrics", truncate), ("samples", flip), ("counter_health", flip)],
-)
-def test_a_damaged_file_is_named_holds_up_no_night_and_is_repaired(lab, two_nights, table, damage):
+@pytest.mark.parametrize(("table", "damage"), [("readings", Path.unlink), ("samples", flip)])
+def test_damaged_readings_are_named_hold_up_no_night_and_are_repaired(lab, two_nights, table, damage, caplog):
     assert lab.cli("verify").out == "The warehouse is whole.\n"
     damage(path := stored(table))
     named = lab.cli("verify", status=1).out
     assert (path.name in named, two_nights["a"] in named, two_nights["b"] in named) == (True, True, False)
 
     dump(lab, "c")
-    night = lab.cli("run", "dumps", "--no-prefect", *lab.catalog(CPI))
+    night = lab.cli("run", "dumps", "--no-prefect", *lab.catalog(CPI), status=1)
     assert ("1 added" in night.out, path.name in night.err) == (True, True)
     lab.cli("remove", "dumps/host=b")
     lab.cli("report")
     assert [path.name in message for message in pipeline_alerts(lab)] == [True]
+    assert f"rows of {table} are missing" in caplog.text
     assert {row["state"] for row in verify(lab, "--repair", status=0)} <= {"repaired"}
 
     lab.run("dumps/host=a", "dumps/host=c", "--warehouse", "calm", "--catalog", "catalog")
@@ -78,11 +79,81 @@ def test_a_damaged_file_is_named_holds_up_no_night_and_is_repaired(lab, two_nigh
     assert (verify(lab, status=0), lab.run()["alerts_standing"]) == ([], 0)
 
 
+def test_a_night_computes_lost_results_again_by_itself(lab, two_nights):
+    before = lab.contents(WAREHOUSE)
+    for table, damage in [("metrics", truncate), ("counter_health", flip), ("run_metrics", Path.unlink)]:
+        shutil.rmtree(WAREHOUSE / integrity.SPARES_FOLDER)
+        damage(path := stored(table))
+        assert path.name in lab.cli("run", "dumps", "--no-prefect").err
+        assert (lab.contents(WAREHOUSE), verify(lab, status=0)) == (before, [])
+    assert lab.run("dumps")["alerts_standing"] == 0
+
+
+def test_no_flipped_bit_in_a_run_level_table_reaches_a_query(lab, two_nights, caplog):
+    query, path = (
+        "SELECT host, value, verdict FROM trusted_metrics WHERE metric = 'ipc' ORDER BY 1",
+        stored("run_metrics"),
+    )
+    whole = path.read_bytes()
+    for place in random.Random(1).sample(range(len(whole)), 25):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 16]) + whole[place + 1 :])
+        caplog.clear()
+        assert [tuple(row.values()) for row in lab.query(query)] == [("a", 2, "ok"), ("b", 2, "ok")]
+        assert "its copy was read instead" in caplog.text
+    with counterhouse.connect() as connection:
+        assert connection.sql(query).fetchall() == [("a", 2, "ok"), ("b", 2, "ok")]
+    shutil.rmtree(WAREHOUSE / integrity.SPARES_FOLDER)
+    for command in (["query", query], ["compare", "host=a", "host=b"], ["report"], ["explain", "host=a", "ipc"]):
+        assert f"{path.name}: does not match its digest" in lab.cli(*command, status=2).err
+    with pytest.raises(counterhouse.UserError, match="digest"):
+        counterhouse.connect()
+
+
+@pytest.mark.parametrize("damage", [flip, Path.unlink])
+def test_a_query_leaves_out_a_damaged_file_of_samples_and_says_so(lab, two_nights, damage, caplog):
+    damage(path := stored("metrics"))
+    assert (len(lab.query("FROM runs")), caplog.text) == (2, "")
+    assert lab.column("SELECT DISTINCT run_id FROM metrics") == [two_nights["b"]]
+    assert ("rows of metrics are missing" in caplog.text, path.name in caplog.text) == (True, True)
+    with counterhouse.connect() as connection:
+        assert connection.sql("SELECT DISTINCT run_id FROM metrics").fetchall() == [(two_nights["b"],)]
+
+
+def test_after_the_table_dumps_is_lost_no_run_is_doubled_and_no_removed_one_returns(lab):
+    line = "{}.0,{},,cs,1000000000,100.00,,\n".format
+    for name in ("grown", "removed", "relabelled", "growing", "replaced"):
+        lab.write(f"dumps/{name}/perf.csv", line(1, len(name)) + line(2, ord(name[2]) + ord(name[4])))
+    lab.run("dumps")
+    shutil.copytree("dumps/grown", "dumps/z-early-copy")
+    lab.write("dumps/relabelled/run.yaml", "host: corrected")
+
+    def grow(name):
+        with Path(f"dumps/{name}/perf.csv").open("a") as file:
+            file.write(line(3, 5))
+
+    for name in ("grown", "removed"):
+        grow(name)
+    lab.run("dumps")
+    lab.cli("remove", "dumps/removed")
+    run_ids = set(lab.column("SELECT run_id FROM runs"))
+    shutil.rmtree(WAREHOUSE / integrity.SPARES_FOLDER)
+    stored("dumps").unlink()
+    grow("growing")
+    lab.write("dumps/replaced/perf.csv", line(1, 999))
+    (lost,) = verify(lab, "--repair", status=1)
+    assert [Path(source).parent.name for source in lost["sources"]] == ["replaced"]
+    for path in Path("dumps").rglob("*.csv"):
+        path.touch()
+    night = lab.run("dumps")
+    assert (night["runs_added"], night["runs_grown"]) == (1, 1)
+    assert len(set(lab.column("SELECT run_id FROM runs")) - run_ids) == 1
+
+
 def test_rows_of_a_damaged_file_leave_the_views_and_return_with_it(lab, two_nights):
     path = stored("readings")
     whole = path.read_bytes()
     flip(path)
-    lab.run("dumps", *lab.catalog(CPI))
+    lab.run("dumps", *lab.catalog(CPI), status=1)
     assert lab.column("SELECT DISTINCT run_id FROM counters") == [two_nights["b"]]
     assert [lab.metric("ipc", "host = 'a'")[key] for key in ("value", "verdict", "note")] == [2, "warning", "outdated"]
     path.write_bytes(whole)
@@ -91,12 +162,21 @@ def test_rows_of_a_damaged_file_leave_the_views_and_return_with_it(lab, two_nigh
     assert pipeline_alerts(lab) == []
 
 
-def test_half_of_a_run_is_never_shown(lab, monkeypatch):
-    monkeypatch.setattr("counterhouse.warehouse.transaction.ROWS_PER_FILE", 1)
-    lab.write("dumps/perf.csv", "# started on\n1.0,5,,cs,1000,100.00,,\n# started on\n1.0,7,,cs,1000,100.00,,\n")
+def test_half_of_a_run_is_never_shown(lab):
+    lab.write("dumps/perf.csv", "1.0,5,,cs,1000,100.00,,\n2.0,7,,cs,1000,100.00,,\n")
     lab.run("dumps")
+    with writer.writing(WAREHOUSE) as transaction:  # as a long run is stored
+        rows, (file,) = (
+            transaction.read("readings"),
+            [one for one in transaction.manifest.files["readings"] if one.rows],
+        )
+        transaction.manifest.files["readings"].remove(file)
+        transaction.add(
+            {"readings": [write_file(WAREHOUSE, "readings", rows.slice(at, 1), file.parts) for at in (0, 1)]}
+        )
+        transaction.commit()
     stored("readings").unlink()
-    lab.run("dumps")
+    lab.run("dumps", status=1)
     assert lab.query("FROM counters") == []
 
 
@@ -135,13 +215,13 @@ def test_a_night_restores_a_small_table_from_its_spare(lab, two_nights, table):
     assert lab.run("dumps")["alerts_resolved"] == 1
 
 
-@pytest.mark.parametrize(("table", "lost"), [("runs", False), ("run_metrics", False), ("dumps", True)])
-def test_only_a_repair_gives_up_a_small_table_that_has_lost_both_copies(lab, two_nights, table, lost):
+@pytest.mark.parametrize("table", ["runs", "dumps"])
+def test_only_a_repair_rebuilds_runs_or_dumps_that_have_lost_both_copies(lab, two_nights, table):
     before = lab.contents(WAREHOUSE)
     shutil.rmtree(WAREHOUSE / integrity.SPARES_FOLDER)
     truncate(path := stored(table))
     assert path.name in lab.cli("run", "dumps", "--no-prefect", status=2).err
-    assert [row["state"] for row in verify(lab, "--repair", status=int(lost))] == ["lost" if lost else "repaired"]
+    assert [row["state"] for row in verify(lab, "--repair", status=0)] == ["repaired"]
     assert (lab.run("dumps")["runs_added"], lab.contents(WAREHOUSE)) == (0, before)
 
 
@@ -217,20 +297,20 @@ def test_the_nights_take_turns_to_check_every_digest(lab, two_nights, only_large
 
 def test_a_recompute_checks_what_it_reads(lab, two_nights, only_large_files):
     flip(stored("readings"))
-    lab.run(*lab.catalog(CPI))
+    lab.run(*lab.catalog(CPI), status=1)
     assert lab.column("SELECT host FROM run_metrics WHERE metric = 'cpi'") == ["b"]
     assert len(pipeline_alerts(lab)) == 1
 
 
 def test_a_damaged_file_is_never_merged(lab, two_nights, monkeypatch):
     monkeypatch.setattr(compaction, "FILES_PER_MERGE", 2)
-    flip(path := stored("metrics"))
+    flip(path := stored("readings"))
     dump(lab, "c")
-    lab.run("dumps")
+    lab.run("dumps", status=1)
     assert [(row["file"], row["runs"]) for row in verify(lab, status=1)] == [
         (str(path.relative_to(WAREHOUSE)), [two_nights["a"]])
     ]
-    assert lab.column("SELECT count(*) FROM metrics WHERE metric = 'ipc'") == [2]
+    assert lab.column("SELECT count(*) FROM counters") == [4]
 
 
 def test_a_command_that_needs_a_damaged_file_names_it(lab):

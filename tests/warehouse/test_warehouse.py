@@ -7,6 +7,7 @@ import sys
 
 import duckdb
 import pytest
+from perf_text import text_dump
 from pytest import approx
 from synthetic import GraceDump
 
@@ -138,8 +139,31 @@ def test_the_catalog_is_remembered_and_matches_stored_runs_again(lab):
 
 
 @pytest.mark.parametrize("sql", ["SELECT nothing FROM runs", "DROP VIEW runs", "SELECT 1; SELECT 2"])
-def test_a_bad_view_stops_the_run_and_names_its_file(lab, sql):
-    lab.ingest(DUMP)
+def test_a_bad_view_costs_only_itself_and_is_named(lab, sql):
     lab.write("catalog/ours.sql", sql)
-    assert "ours.sql" in lab.cli("run", "--no-prefect", "--catalog", "catalog", status=2).err
-    assert lab.column("SELECT count(*) FROM runs") == [1]
+    assert (lab.ingest(DUMP, "--catalog", "catalog")["runs_added"], lab.column("SELECT count(*) FROM runs")) == (1, [1])
+    assert ["ours.sql" in message for message in lab.column("SELECT message FROM alerts")] == [True]
+    assert "ours.sql" in lab.cli("query", "FROM ours", status=2).err
+    assert "ours.sql" in lab.cli("lint", status=1).out
+
+
+def test_a_users_view_wins_over_a_shipped_one_which_our_own_queries_still_read(lab):
+    for name in ("Changes", "run_metrics", "alerts", "runs", "kernel_metrics"):
+        lab.write(f"catalog/{name}.sql", "SELECT 'mine' AS whose")
+    lab.write("catalog/scores.sql", "SELECT count(*) AS runs FROM shipped.runs")
+    for host, instructions in (("a", 1), ("b", 2)):
+        lab.write(f"dumps/host={host}/perf.txt", text_dump({"cycles": 1e9, "instructions": instructions * 1e9}))
+    assert lab.run("dumps", "--catalog", "catalog")["alerts_opened"] == 0
+    assert [lab.column(f"FROM {view}") for view in ("changes", "run_metrics", "scores")] == [["mine"], ["mine"], [2]]
+    assert lab.column("SELECT value FROM trusted_metrics WHERE metric = 'ipc' ORDER BY 1") == [1, 2]
+    assert (lab.query("FROM roofline"), lab.cli("changes").out, lab.cli("alerts").out) == (
+        [],
+        "No changes.\n",
+        "No alerts.\n",
+    )
+    assert "ipc" in lab.cli("compare", "host=a", "host=b").out
+    lab.cli("query", "--name", "last_seen")
+    lab.cli("report")
+    with duckdb.connect() as client:
+        client.execute("ATTACH 'counterhouse-data/counterhouse.duckdb' AS theirs (READ_ONLY)")
+        assert client.sql("SELECT max(value) FROM theirs.trusted_metrics WHERE metric = 'ipc'").fetchall() == [(2,)]
