@@ -14,6 +14,7 @@ _LEADING = (
     *("triad_bandwidth", "ipc", "instruction_rate", "mem_total_bandwidth", "mem_read_bandwidth", "mem_read_latency"),
     *("peak_read_bandwidth", "idle_local_latency", "dram_latency", "latency"),
 )
+_LARGEST_RATIO = 1000
 
 
 def changes_for_the_worse(snapshot: Snapshot) -> list[Diagnosis]:
@@ -39,12 +40,17 @@ def by_cause(changes: Iterable[Row]) -> list[list[Row]]:
     return [sorted(own, key=rank) for own in causes.values()]
 
 
+def percent_change(before: float, after: float) -> float | None:
+    """None for a change from zero, or one so large that the two values say more than a percentage."""
+    return 100 * (after / before - 1) if before and abs(after / before) < _LARGEST_RATIO else None
+
+
 def headline(change: Row) -> str:
     """Such as: ipc of web fell 3.0% on 20 hosts on 2026-12-18, from 1.5 to 1.455 instruction/cycle."""
     before, after, hosts, day = change["before"], change["after"], change["hosts"], f"{change['changed_at']:%Y-%m-%d}"
     runs = " ".join(filter(None, (change["benchmark"], change["sweep"] and f"({change['sweep']})")))
     what = f"{change['metric']} of {runs}" if runs else change["metric"]
-    size = f" {100 * abs(after / before - 1):.1f}%" if before else ""
+    size = "" if (percent := percent_change(before, after)) is None else f" {abs(percent):.1f}%"
     new = amount(after, change["unit"] or "")
     if change["kind"] == "outlier":
         side = "above" if after > before else "below"

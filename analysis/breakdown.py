@@ -4,13 +4,14 @@ Speed is busy CPUs x clock x IPC / instructions for each unit of work, so the ch
 """
 
 from collections.abc import Mapping
-from math import expm1, log1p
+from math import expm1, log, log1p
 
 from counterhouse.ingest.run_context import THROUGHPUT, Score
 
 INPUTS = ("instruction_rate", "ipc", "core_clock")
 PARTS = ("instructions_pct", "cpi_pct", "clock_pct", "busy_cpus_pct")
 _NEGLIGIBLE = 0.1  # of the largest part
+_LARGEST_SHIFT = log(1e6)
 
 
 def speed_sign(name: str, unit: str | None) -> int:
@@ -21,7 +22,10 @@ def speed_sign(name: str, unit: str | None) -> int:
 
 
 def breakdown(speed: float, shifts: Mapping[str, float]) -> dict[str, float]:
-    """Returns each part's change in percent. `speed` and the `shifts` of INPUTS are changes of logarithms."""
+    """Returns each part's change in percent. `speed` and the `shifts` of INPUTS are changes of logarithms.
+
+    There are no parts if one changed a millionfold, as that is a broken figure and not a change in speed.
+    """
     if "instruction_rate" not in shifts:
         return {}
     parts = {"instructions_pct": shifts["instruction_rate"] - speed}
@@ -29,6 +33,8 @@ def breakdown(speed: float, shifts: Mapping[str, float]) -> dict[str, float]:
         cycles = shifts["instruction_rate"] - shifts["ipc"]
         parts |= {"cpi_pct": -shifts["ipc"], "clock_pct": shifts.get("core_clock", cycles)}
         parts |= {"busy_cpus_pct": cycles - shifts["core_clock"]} if "core_clock" in shifts else {}
+    if any(abs(shift) > _LARGEST_SHIFT for shift in parts.values()):
+        return {}
     return {name: 100 * expm1(shift) for name, shift in parts.items()}
 
 

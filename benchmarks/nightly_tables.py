@@ -19,15 +19,21 @@ def night_of(change: Row) -> int:
     return (change["changed_at"] - FIRST_NIGHT).days
 
 
-def tables_of(values: np.ndarray, labels: np.ndarray | None = None) -> tuple[pa.Table, list[pa.Table]]:
-    """`values` are by benchmark, host, metric and night, and `labels` give each host's kernel on each night."""
+def tables_of(
+    values: np.ndarray, labels: np.ndarray | None = None, hosts: np.ndarray | None = None
+) -> tuple[pa.Table, list[pa.Table]]:
+    """`values` are by benchmark, host, metric and night, and `labels` give each host's kernel on each night.
+
+    With `hosts`, the second axis is a place in the fleet, and `hosts` says which host fills it on each night.
+    """
     benchmark, host, night = np.nonzero(~np.isnan(values).all(axis=2))
     run_ids = pa.array([f"{number:016x}" for number in range(len(night))])
+    numbers = host if hosts is None else hosts[host, night]
     columns = {
         "run_id": run_ids,
         "platform": pa.repeat("chip", len(night)),
         "benchmark": pa.array(benchmark).cast(pa.string()),
-        "host": pa.array([f"{one}-{other}" for one, other in zip(benchmark.tolist(), host.tolist(), strict=True)]),
+        "host": pa.array([f"{one}-{other}" for one, other in zip(benchmark.tolist(), numbers.tolist(), strict=True)]),
         "started_at": pa.array((int(FIRST_NIGHT.timestamp()) + 86400 * night) * 10**6, MOMENT),
         "labels": pa.array(
             [[]] * len(night) if labels is None else [[("kernel", one)] for one in labels[host, night]],
@@ -45,17 +51,37 @@ def tables_of(values: np.ndarray, labels: np.ndarray | None = None) -> tuple[pa.
     return conformed(pa.table(columns), TABLES["runs"]).select(RUN_COLUMNS), list(files())
 
 
+def replaced_fleet(
+    lives: Sequence[int], nights: int, *, is_staggered: bool, metrics: int = 1, spread: float = 0.01, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `values` and `hosts` of a synthetic fleet, in which each place gets a new host after its number of `lives`.
+
+    Hosts differ steadily by `spread`, and nights by 0.5%.
+    """
+    random, life = np.random.default_rng(seed), np.array(lives)[:, None]
+    place = np.arange(len(lives))[:, None]
+    generations = (np.arange(nights) + is_staggered * (life < nights) * place * life // len(lives)) // life
+    hosts = generations * len(lives) + place
+    levels = random.lognormal(0, spread, (metrics, hosts.max() + 1))[:, hosts]
+    return 100 * (levels * random.normal(1, 0.005, levels.shape)).transpose(1, 0, 2)[None], hosts
+
+
 def detected(runs: pa.Table, results: list[pa.Table], known: Sequence[Row] = ()) -> list[Row]:
     """The table changes, where every metric is better lower."""
     directions = {("chip", f"m{number}"): "lower" for number in range(1000)}
-    return with_ids(find_changes(runs, results, directions, lambda _: {}), list(known))
+    detection = find_changes(runs, results, directions, lambda _: {})
+    if detection.faults:
+        raise RuntimeError(detection.faults)
+    return with_ids(detection.changes, list(known))
 
 
-def replayed(values: np.ndarray, labels: np.ndarray | None = None, first: int = 1) -> Iterator[tuple[int, list[Row]]]:
+def replayed(
+    values: np.ndarray, labels: np.ndarray | None = None, first: int = 1, hosts: np.ndarray | None = None
+) -> Iterator[tuple[int, list[Row]]]:
     """Yields each night's number, and the changes that are recorded after it."""
     known: list[Row] = []
     for night in range(first, values.shape[3]):
-        known = detected(*tables_of(values[..., : night + 1], labels), known)
+        known = detected(*tables_of(values[..., : night + 1], labels, hosts), known)
         yield night, [row for row in known if not row["is_withdrawn"]]
 
 

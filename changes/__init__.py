@@ -1,1 +1,3 @@
-"""What changed, and why: `history`, then `steps`, `shared_steps` and `odd_hosts`, then `explanation` and `causes`."""
+"""What changed, and why: `layout` builds each `history`, `shared_steps`, `turnover` and `odd_hosts` search it, and
+`explanation` and `causes` account for what they find. `detect` runs them all.
+"""

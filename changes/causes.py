@@ -1,9 +1,10 @@
 """Gives tonight's changes the ids that they had before, and gathers those that have one cause."""
 
+import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
-from datetime import datetime, timedelta
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
 
 from counterhouse.common.text import digest
 from counterhouse.warehouse.schemas import Row
@@ -13,15 +14,16 @@ _ONE_BENCHMARK, _ANY_BENCHMARK, _ROLLOUT = timedelta(days=3.5), timedelta(days=1
 _SERIES = ("kind", "metric", "is_score", "platform", "benchmark", "sweep")
 
 
-def with_ids(found: list[Row], known: list[Row]) -> list[Row]:
+def with_ids(found: list[Row], known: list[Row], kept: Sequence[Row] = ()) -> list[Row]:
     """Returns the table changes. A change that was alerted on stays if it is no longer found, in case it comes back.
 
-    Besides that table's columns, `found` has `is_clear`, `is_faint`, `is_gain`, `recurs` and `suspects`.
+    Besides that table's columns, `found` has `is_clear`, `is_faint`, `is_gain`, `is_pooled`, `recurs` and `suspects`.
+    `kept` are the stored changes of histories that could not be searched. They stay exactly as they are.
     """
     unmatched: dict[tuple[object, ...], list[Row]] = defaultdict(list)
     for row in known:
         unmatched[_key(row)].append(row)
-    rows, taken = [], {row["change_id"] for row in known}
+    rows, taken = [], {row["change_id"] for row in (*known, *kept)}
     for row in sorted(found, key=lambda row: (-len(row["hosts"]), row["changed_at"])):
         earlier = _take_match(row, unmatched)
         if row["is_faint"] and (not earlier or earlier["is_withdrawn"]):
@@ -34,8 +36,8 @@ def with_ids(found: list[Row], known: list[Row]) -> list[Row]:
         row["is_alarming"] = bool(is_due or (earlier.get("is_alarming") and not earlier["is_withdrawn"]))
         rows.append(row | {"is_withdrawn": False})
     rows += [row | {"is_withdrawn": True} for own in unmatched.values() for row in own if row["was_alerted"]]
-    _assign_causes(rows)
-    return sorted(rows, key=lambda row: (row["changed_at"], row["change_id"]))
+    _assign_causes([*rows, *map(dict, kept)])  # copies, through which new changes can join the causes of kept ones
+    return sorted([*rows, *kept], key=lambda row: (row["changed_at"], row["change_id"]))
 
 
 def _key(row: Row) -> tuple[object, ...]:
@@ -65,7 +67,7 @@ def _take_match(row: Row, unmatched: dict[tuple[object, ...], list[Row]]) -> Row
 
 def _assign_causes(rows: list[Row]) -> None:
     """Each cause forms around its leading change. Changes that were alerted on keep theirs, so alerts never merge."""
-    rows.sort(key=lambda row: (not row["was_alerted"], not row["is_alarming"], -len(row["hosts"]), row["changed_at"]))
+    rows.sort(key=lambda row: (not row["was_alerted"], not row["is_alarming"], -_breadth(row), row["changed_at"]))
     leads, taken = _Leads(), {row["cause_id"] for row in rows if row["was_alerted"]}
     flips: dict[object, Row] = {}
     members: dict[str, list[Row]] = defaultdict(list)
@@ -92,6 +94,11 @@ def _assign_causes(rows: list[Row]) -> None:
             }
 
 
+def _breadth(row: Row) -> float:
+    """How many hosts changed. A pool of short-lived hosts stands for the whole fleet."""
+    return math.inf if row.get("is_pooled") else len(row["hosts"])
+
+
 class _Leads:
     """The leading changes of the causes so far, found by their time or by their one host."""
 
@@ -103,18 +110,21 @@ class _Leads:
         if row["is_alone"]:
             self._by_host[row["hosts"][0]].append(row)
         if is_first and (not row["is_alone"] or row.get("suspects")):
-            self._shared.insert(bisect_left(self._shared, row["changed_at"], key=_time), row)
+            self._shared.insert(bisect_left(self._shared, _time(row), key=_time), row)
 
     def near(self, row: Row) -> Iterator[Row]:
         own = self._by_host[row["hosts"][0]] if row["is_alone"] else []
         reach = _ROLLOUT if row.get("suspects") else _ONE_BENCHMARK
-        low, high = (bisect_left(self._shared, row["changed_at"] + sign * reach, key=_time) for sign in (-1, 1))
+        low, high = (
+            bisect_left(self._shared, _time(row) + sign * reach.total_seconds(), key=_time) for sign in (-1, 1)
+        )
         shared = self._shared[low:high] if row.get("suspects") or not row["is_alone"] else []
         return iter(sorted([*own, *shared], key=lambda one: (not one["was_alerted"], abs(_time(one) - _time(row)))))
 
 
-def _time(row: Row) -> datetime:
-    return row["changed_at"]
+def _time(row: Row) -> float:
+    """In seconds, because a datetime cannot be moved past the years 1 and 9999."""
+    return row["changed_at"].timestamp()
 
 
 def _benchmark(row: Row) -> tuple[str, str | None]:
@@ -134,5 +144,7 @@ def _have_one_cause(lead: Row, row: Row) -> bool:
     if lead["platform"] != row["platform"]:
         return is_near and lead["benchmark"] == row["benchmark"] and (lead["outcome"] == row["outcome"])
     if not (lead["hosts"] and row["hosts"]):
-        return is_near and lead["benchmark"] == row["benchmark"]
+        return is_near and (
+            lead["benchmark"] == row["benchmark"] or any(change.get("is_pooled") for change in (lead, row))
+        )
     return is_near and 2 * len(set(lead["hosts"]) & set(row["hosts"])) >= min(len(lead["hosts"]), len(row["hosts"]))

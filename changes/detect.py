@@ -1,9 +1,8 @@
 """The detect stage: from all trusted results and scores to the table changes."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
-from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -12,24 +11,46 @@ import pyarrow.compute as pc
 from counterhouse.changes.causes import with_ids
 from counterhouse.changes.change import Change
 from counterhouse.changes.explanation import Circumstances, circumstances, explanation
-from counterhouse.changes.history import RESULT_COLUMNS, RUN_COLUMNS, History, Measure, Runs, histories
+from counterhouse.changes.history import RUN_COLUMNS, History, HistoryKey, Runs
+from counterhouse.changes.layout import RESULT_COLUMNS, Layout, layouts
+from counterhouse.changes.measure import Measure
 from counterhouse.changes.odd_hosts import odd_hosts
 from counterhouse.changes.shared_steps import steps_in
 from counterhouse.changes.steps import LEAST_NIGHTS
+from counterhouse.changes.turnover import pool_steps_in, without_repetitions
 from counterhouse.common.text import digest
 from counterhouse.common.threads import batches
 from counterhouse.warehouse.schemas import Row, table_of
 from counterhouse.warehouse.transaction import Transaction
 
-VERSION = 1  # raise it when a change to this folder changes what is found
+VERSION = 2  # raise it when a change to this folder changes what is found
+UNEXPLAINED = "It could not be explained."
 _VALUES_PER_BATCH = 1_000_000
 EventsOf = Callable[[Collection[str]], Mapping[str, Collection[str]]]
+
+
+class Revision(NamedTuple):
+    new: int  # changes
+    faults: list[str]  # each names a history and what went wrong with it
+
+
+class Detection(NamedTuple):
+    changes: list[Row]  # for `with_ids`
+    unsearched: dict[HistoryKey, str]  # the cause, for each history that could not be searched
+    unexplained: dict[HistoryKey, str]  # the first cause, for each with a change that could not be explained
+
+    @property
+    def faults(self) -> list[str]:
+        return [
+            *(f"The history of {key} could not be searched for changes: {why}" for key, why in self.unsearched.items()),
+            *(f"A change of {key} could not be explained: {why}" for key, why in self.unexplained.items()),
+        ]
 
 
 class _Found(NamedTuple):
     row: Row
     measure: Measure
-    circumstances: Circumstances
+    circumstances: Circumstances | None
 
 
 def is_old_history(transaction: Transaction, run_ids: Collection[str]) -> bool:
@@ -40,12 +61,16 @@ def is_old_history(transaction: Transaction, run_ids: Collection[str]) -> bool:
     return bool(times["min"] and times["max"] - times["min"] > timedelta(days=LEAST_NIGHTS))
 
 
-def revise_changes(transaction: Transaction) -> int:
-    """Looks at all history again, unless none of it has changed. Returns the number of new changes."""
+def changes_are_current(transaction: Transaction) -> bool:
+    """Whether the stored changes were found, without a fault, in the runs and results that there are now."""
+    return _version(transaction) == transaction.manifest.changes_version
+
+
+def revise_changes(transaction: Transaction) -> Revision:
+    """Looks at all history again, unless none of it has changed. After a fault, the next call does so in any case."""
+    if changes_are_current(transaction):
+        return Revision(0, [])
     files = transaction.manifest.files
-    version = digest(VERSION, [file.sha256 for table in ("runs", "run_metrics", "formulas") for file in files[table]])
-    if version == transaction.manifest.changes_version:
-        return 0
 
     def events_of(run_ids: Collection[str]) -> dict[str, list[str]]:
         rows = transaction.read("runs", ["run_id", "facts"], run_id=run_ids).to_pylist() if run_ids else []
@@ -53,59 +78,118 @@ def revise_changes(transaction: Transaction) -> int:
 
     formulas = transaction.read("formulas", ["platform", "metric", "better", "valid_to"])
     current = formulas.filter(pc.field("valid_to").is_null()).to_pylist()
-    found = find_changes(
+    detection = find_changes(
         transaction.read("runs", RUN_COLUMNS),
         (transaction.read_file(file, RESULT_COLUMNS, verdict=["ok", "warning"]) for file in files["run_metrics"]),
         {(row["platform"], row["metric"]): row["better"] for row in current},
         events_of,
     )
     known = transaction.read("changes").to_pylist()
-    revised = with_ids(found, known)
+    kept = [row for row in known if _key(row) in detection.unsearched]
+    revised = with_ids(detection.changes, [row for row in known if _key(row) not in detection.unsearched], kept)
     transaction.overwrite(changes=table_of("changes", revised))
-    transaction.manifest.changes_version = version
-    return len({row["change_id"] for row in revised} - {row["change_id"] for row in known})
+    if not detection.faults:
+        transaction.manifest.changes_version = _version(transaction)
+    return Revision(len({row["change_id"] for row in revised} - {row["change_id"] for row in known}), detection.faults)
 
 
 def find_changes(
     runs: pa.Table, results: Iterable[pa.Table], directions: Mapping[tuple[str, str], str], events_of: EventsOf
-) -> list[Row]:
-    """Returns the changes, explained, for `with_ids`. `events_of` is asked for the events of a few runs."""
-    found: list[_Found] = []
-    for batch in batches(histories(Runs(runs), results, directions), lambda one: one.values.size, _VALUES_PER_BATCH):
-        for history, steps in zip(batch, steps_in(batch), strict=True):
-            found += _described(history, chain(steps, odd_hosts(history)))
-    events = events_of({run["run_id"] for one in found for run in one.circumstances.boundary or ()})
-    return [
-        one.row | {"explanation": explanation(one.measure, one.circumstances, events, recurs=one.row["recurs"])}
-        for one in found
-    ]
+) -> Detection:
+    """Finds and explains the changes of each history. `events_of` is asked for the events of a few runs."""
+    detection, found = Detection([], {}, {}), list[_Found]()
+    for batch in batches(layouts(Runs(runs), results, directions), lambda layout: layout.size, _VALUES_PER_BATCH):
+        found += _search(batch, detection)
+    if found:
+        detection.changes.extend(_explained(found, events_of, detection))
+    return detection
 
 
-def _described(history: History, changes: Iterable[Change]) -> Iterator[_Found]:
-    known: dict[object, Circumstances] = {}
+def _version(transaction: Transaction) -> str:
+    files = transaction.manifest.files
+    return digest(VERSION, [file.sha256 for table in ("runs", "run_metrics", "formulas") for file in files[table]])
+
+
+def _key(row: Row) -> HistoryKey:
+    return HistoryKey(row["platform"], row["benchmark"], row["sweep"])
+
+
+def _cause(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def _search(batch: Sequence[Layout], detection: Detection) -> list[_Found]:
+    """If the search of a batch fails, each half is searched again, down to the history that is at fault."""
+    try:
+        return list(_changes_in([layout.history() for layout in batch], detection))
+    except Exception as error:  # noqa: BLE001 (it is reported as a fault)
+        if len(batch) == 1:
+            detection.unsearched[batch[0].key] = _cause(error)
+            detection.unexplained.pop(batch[0].key, None)
+            return []
+    return _search(batch[: len(batch) // 2], detection) + _search(batch[len(batch) // 2 :], detection)
+
+
+def _changes_in(batch: Sequence[History], detection: Detection) -> Iterator[_Found]:
+    for history, steps, of_pool in zip(batch, steps_in(batch), pool_steps_in(batch), strict=True):
+        yield from _described(history, [*without_repetitions(history, steps, of_pool), *odd_hosts(history)], detection)
+        if history.pool:
+            yield from _described(history.pool, of_pool, detection)
+
+
+def _described(history: History, changes: Iterable[Change], detection: Detection) -> Iterator[_Found]:
+    known: dict[object, Circumstances | None] = {}
     for change in changes:
         key = change.kind, change.night, change.since, change.until, *change.starts
         if key not in known:
-            known[key] = circumstances(history, change)
-        measure, around = history.measures[change.measure], known[key]
-        starters = [host for host, night in change.starts.items() if night == change.night]
-        pairs = {host: history.boundary(host, change.night, change) for host in starters}
-        firsts = [pair[1] if pair else history.run_from(host, change.night) for host, pair in pairs.items()]
-        row = history.about | {
-            "kind": change.kind,
-            "metric": measure.name,
-            "is_score": measure.is_score,
-            "unit": measure.unit,
-            "hosts": [name for host in sorted(change.starts) if (name := history.hosts[host])],
-            "changed_at": min(run["started_at"] for run in firsts if run),
-            "before": measure.unscaled(change.before),
-            "after": measure.unscaled(change.after),
-            "outcome": measure.outcome(change.size),
-            "stands": change.stands,
-            "is_clear": change.is_clear,
-            "recurs": change.recurs,
-            "is_faint": change.is_faint,
-            "is_gain": around.is_gain and not measure.is_score,
-            "suspects": around.suspects,
-        }
-        yield _Found(row | {"is_alone": change.is_alone and bool(row["hosts"])}, measure, around)
+            try:
+                known[key] = circumstances(history, change)
+            except Exception as error:  # noqa: BLE001 (it is reported as a fault)
+                known[key] = None
+                detection.unexplained.setdefault(history.key, _cause(error))
+        yield _Found(_row(history, change, known[key]), history.measures[change.measure], known[key])
+
+
+def _row(history: History, change: Change, around: Circumstances | None) -> Row:
+    measure = history.measures[change.measure]
+    starters = [host for host, night in change.starts.items() if night == change.night]
+    pairs = {host: history.boundary(host, change.night, change) for host in starters}
+    firsts = [pair[1] if pair else history.run_from(host, change.night) for host, pair in pairs.items()]
+    (medians,) = history.medians_around(change, [change.measure], list(change.starts))
+    before, after = measure.unscaled((change.before, change.after), medians)
+    hosts = [name for host in sorted(change.starts) if (name := history.hosts[host])]
+    return history.key._asdict() | {
+        "kind": change.kind,
+        "metric": measure.name,
+        "is_score": measure.is_score,
+        "unit": measure.unit,
+        "hosts": hosts,
+        "changed_at": min(run["started_at"] for run in firsts if run),
+        "before": before,
+        "after": after,
+        "outcome": measure.outcome(change.size),
+        "stands": change.stands,
+        "is_clear": change.is_clear,
+        "recurs": change.recurs,
+        "is_faint": change.is_faint,
+        "is_alone": change.is_alone and bool(hosts),
+        "is_pooled": history.is_pool,
+        "is_gain": bool(around and around.is_gain and not measure.is_score),
+        "suspects": around.suspects if around else [],
+    }
+
+
+def _explained(found: Sequence[_Found], events_of: EventsOf, detection: Detection) -> list[Row]:
+    """If the explanations fail, each half is tried again, down to the change that is at fault."""
+    try:
+        events = events_of({run["run_id"] for *_, around in found if around for run in around.boundary or ()})
+        return [
+            row | {"explanation": explanation(measure, around, events, recurs=row["recurs"]) if around else UNEXPLAINED}
+            for row, measure, around in found
+        ]
+    except Exception as error:  # noqa: BLE001 (it is reported as a fault)
+        if len(found) == 1:
+            detection.unexplained.setdefault(_key(found[0].row), _cause(error))
+            return [found[0].row | {"explanation": UNEXPLAINED}]
+    halves = found[: len(found) // 2], found[len(found) // 2 :]
+    return [row for half in halves for row in _explained(half, events_of, detection)]

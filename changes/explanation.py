@@ -3,16 +3,20 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from math import expm1, sqrt
+from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 
+from counterhouse.alerts.changes import percent_change
 from counterhouse.analysis import breakdown
 from counterhouse.changes.change import Change
-from counterhouse.changes.history import History, Measure
+from counterhouse.changes.history import History
+from counterhouse.changes.measure import Measure
 from counterhouse.changes.odd_hosts import latest_labels
 from counterhouse.changes.robust import MEDIAN_ERROR, counted, median, spread
 from counterhouse.changes.steps import LEAST_SIGMA, LEAST_SIZE
+from counterhouse.common.arrays import positions
 from counterhouse.common.text import amount, listed
 from counterhouse.warehouse.schemas import Row
 
@@ -24,11 +28,17 @@ _TELLING = ("topdown_", "mpki", "miss", "latency", "bandwidth", "clock")  # in t
 _RESTATED = (*breakdown.INPUTS, "instructions_per_op", "cycles_per_op", "all_cycles")
 
 
+class Move(NamedTuple):
+    before: float
+    after: float
+    shift: float  # of the level
+
+
 @dataclass
 class Circumstances:
     """What holds for all the measures that changed on the same hosts and night."""
 
-    moved: dict[Measure, tuple[float, float]]  # the levels before and after
+    moved: dict[Measure, Move]
     parts: dict[str, float]  # of the change in speed
     has_score: bool
     sentences: list[str] = field(default_factory=list)
@@ -39,7 +49,7 @@ class Circumstances:
     @property
     def is_gain(self) -> bool:
         """Whether the benchmark got faster. More power or more stalls are then its price, and no regression."""
-        outcomes = {one: one.outcome(after - before) for one, (before, after) in self.moved.items()}
+        outcomes = {one: one.outcome(move.shift) for one, move in self.moved.items()}
         if scores := {outcome for one, outcome in outcomes.items() if one.is_score} - {"changed"}:
             return scores == {"better"}
         by_name = {one.name: outcome for one, outcome in outcomes.items()}
@@ -49,10 +59,10 @@ class Circumstances:
 def circumstances(history: History, change: Change) -> Circumstances:
     hosts = list(change.starts)[:: -(-len(change.starts) // _LOOKED_AT)]
     before, shifts, errors = (_against_peers if change.peers else _against_earlier)(history, change, hosts)
-    has_moved = np.abs(shifts) > np.fmax(_MOVED_ERRORS * errors, LEAST_SIZE)
-    moved = {
-        history.measures[at]: (float(before[at]), float(before[at] + shifts[at])) for at in np.flatnonzero(has_moved)
-    }
+    numbers, moved = positions(np.abs(shifts) > np.fmax(_MOVED_ERRORS * errors, LEAST_SIZE)), dict[Measure, Move]()
+    for at, medians in zip(numbers, history.medians_around(change, numbers, hosts), strict=True):
+        measure, level, shift = history.measures[at], float(before[at]), float(shifts[at])
+        moved[measure] = Move(*measure.unscaled((level, level + shift), medians), shift)
     known = {one: float(shift) for one, shift in zip(history.measures, shifts, strict=True) if shift == shift}
     found = Circumstances(moved, _parts(known, moved), any(one.is_score for one in known))
     pairs = [pair for host in hosts if (pair := history.boundary(host, change.starts[host], change))]
@@ -70,11 +80,11 @@ def explanation(measure: Measure, found: Circumstances, events: Mapping[str, Col
     """`events` are those of the runs at the boundary, by run."""
     sentences = [*found.sentences, *([f"It came with {breakdown.in_words(found.parts)}"] if found.parts else [])]
     others = [one for one in found.moved if one != measure and not (found.parts and one.name in _RESTATED)]
-    others.sort(key=lambda one: (not one.is_score, _family(one), -_weight(one, *found.moved[one])))
+    others.sort(key=lambda one: (not one.is_score, _family(one), -_weight(one, found.moved[one])))
     named, families = list[str](), Counter[int]()
     for one in others:  # at most two of a kind, so that top-down does not crowd out the misses
         families[_family(one)] += 1
-        named += [_in_words(one, *found.moved[one])] if families[_family(one)] <= 2 and len(named) < _NAMED else []
+        named += [_in_words(one, found.moved[one])] if families[_family(one)] <= 2 and len(named) < _NAMED else []
     more = f" and {len(others) - len(named)} more" if len(others) > len(named) else ""
     sentences += [f"Also moved: {', '.join(named)}{more}"] if named else []
     if collection := list(_collection_changes(found, events)):
@@ -87,7 +97,8 @@ def explanation(measure: Measure, found: Circumstances, events: Mapping[str, Col
 
 def _against_earlier(history: History, change: Change, hosts: list[int]) -> tuple[np.ndarray, ...]:
     """For each measure, its level before, its shift, and the standard error of that."""
-    window, nights = history.values[:, hosts, change.since : change.until], np.arange(change.since, change.until)
+    window = history.levels[:, history.visits.grid(hosts, change.since, change.until)]
+    nights = np.arange(change.since, change.until)
     is_new = nights >= np.array([change.starts[host] for host in hosts])[:, None]
     levels = median(np.where(is_new, np.nan, window))
     old, new = (median(np.where(side, window - levels[..., None], np.nan), 1) for side in (~is_new, is_new))
@@ -97,13 +108,15 @@ def _against_earlier(history: History, change: Change, hosts: list[int]) -> tupl
 
 
 def _against_peers(history: History, change: Change, hosts: list[int]) -> tuple[np.ndarray, ...]:
-    levels = median(history.values[:, :, change.since : change.until])
-    peers = levels[:, list(change.peers)]
-    return median(peers), levels[:, hosts[0]] - median(peers), spread(peers) * sqrt(1 + 1 / len(change.peers))
+    levels = median(history.levels[:, history.visits.grid([hosts[0], *change.peers], change.since, change.until)])
+    peers = levels[:, 1:]
+    return median(peers), levels[:, 0] - median(peers), spread(peers) * sqrt(1 + 1 / len(change.peers))
 
 
-def _parts(shifts: Mapping[Measure, float], moved: Collection[Measure]) -> dict[str, float]:
+def _parts(shifts: Mapping[Measure, float], moved: Mapping[Measure, Move]) -> dict[str, float]:
     """The parts of the change in speed. Without a score, how many instructions the work took is not known."""
+    no_logarithm = {measure for measure, move in moved.items() if min(move.before, move.after) <= 0}
+    shifts = {measure: shift for measure, shift in shifts.items() if not (measure.divisor or measure in no_logarithm)}
     inputs = {one.name: shift for one, shift in shifts.items() if one.name in breakdown.INPUTS and not one.is_score}
     signs = {one: breakdown.speed_sign(one.name, one.unit) for one in shifts if one.is_score}
     speed = max((one for one in signs if signs[one]), key=lambda one: (signs[one], one in moved), default=None)
@@ -117,19 +130,18 @@ def _family(measure: Measure) -> int:
     return -1 if measure.is_score else next((at for at, word in enumerate(_TELLING) if word in measure.name), 99)
 
 
-def _weight(measure: Measure, before: float, after: float) -> float:
+def _weight(measure: Measure, move: Move) -> float:
     """Top-down shares go by points, and those that grew come first."""
-    is_share = measure.name.startswith("topdown_")
-    return measure.unscaled(after) - measure.unscaled(before) if is_share else abs(after - before)
+    return move.after - move.before if measure.name.startswith("topdown_") else abs(move.shift)
 
 
-def _in_words(measure: Measure, before: float, after: float) -> str:
-    old, new = measure.unscaled(before), measure.unscaled(after)
+def _in_words(measure: Measure, move: Move) -> str:
     if measure.unit == "percent":
-        return f"{measure.name} {old:.3g}% to {new:.3g}%"
-    if measure.divisor or old <= 0:
-        return f"{measure.name} {amount(old)} to {amount(new)}"
-    return f"{measure.name} {100 * (new / old - 1 if measure.offset else expm1(after - before)):+.1f}%"
+        return f"{measure.name} {move.before:.3g}% to {move.after:.3g}%"
+    percent = percent_change(move.before, move.after)
+    if percent is None or measure.divisor or min(move.before, move.after) <= 0:
+        return f"{measure.name} {amount(move.before)} to {amount(move.after)}"
+    return f"{measure.name} {percent:+.1f}%"
 
 
 def _label_changes(old: Row, new: Row) -> set[tuple[str, str, str]]:
@@ -142,13 +154,13 @@ def _add_labels(found: Circumstances, history: History, change: Change, pairs: l
     changed = Counter(one for pair in pairs for one in _label_changes(*pair))
     if not changed:
         return
-    others = [host for host in range(len(history.hosts)) if host not in change.starts][:_LOOKED_AT]
+    visits = history.visits
+    spanning = positions((visits.first_nights < change.night) & (change.night <= visits.last_nights))
+    others = [host for host in spanning if host not in change.starts][:_LOOKED_AT]
     held = [_label_changes(*pair) for host in others if (pair := history.boundary(host, change.night))]
     host = next(iter(change.starts))
-    nights = range(max(1, change.night - 5), min(change.night + 5, history.first_runs.shape[1]))
-    around = [
-        pair for night in nights if history.first_runs[host, night] >= 0 and (pair := history.boundary(host, night))
-    ]
+    nearby = visits.grid([host], max(1, change.night - 5), min(change.night + 5, visits.night_count))
+    around = [pair for night in visits.nights[nearby[nearby >= 0]].tolist() if (pair := history.boundary(host, night))]
     often = Counter(key for pair in around for key, _, _ in _label_changes(*pair))
     for key in sorted({key for key, _, _ in changed}):
         own = Counter({one: count for one, count in sorted(changed.items()) if one[0] == key})

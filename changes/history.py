@@ -1,17 +1,20 @@
-"""Lays out the results of like runs by measure, host and night. A measure is a metric or a score."""
+"""The results of like runs, by measure, host and night.
 
-from collections.abc import Iterable, Iterator, Mapping
+A visit is a night on which a host ran. Only visits are stored, so hosts that come and go take no room on other nights.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from counterhouse.changes.change import Change
+from counterhouse.changes.change import GONE_AFTER_NIGHTS, Change
+from counterhouse.changes.measure import Measure
 from counterhouse.changes.robust import median
-from counterhouse.common.arrays import Floats, Ints, factorize_together, floats
+from counterhouse.common.arrays import Floats, Ints, Mask
 from counterhouse.warehouse.engine import transform
 from counterhouse.warehouse.schemas import Row
 
@@ -19,25 +22,17 @@ RUN_COLUMNS = (
     *("run_id", "host", "platform", "benchmark", "started_at", "labels", "cpu_model", "gpu_model"),
     *("scores", "score_units", "score_directions"),
 )
-RESULT_COLUMNS = ("run_id", "metric", "value", "unit", "running_pct")
-LEAST_NIGHTS = 3
-# Added before taking logarithms, so that a share that doubles from next to nothing is no large change.
-_OFFSETS = {"percent": 1.0, "%": 1.0, "1/kiloinstruction": 0.1}
+Hosts = Sequence[int] | Ints
 
 
-class Measure(NamedTuple):
-    name: str
-    unit: str | None
-    better: str | None
-    is_score: bool
-    offset: float = 0
-    divisor: float = 0  # for one that has no logarithm, its usual size
+class HistoryKey(NamedTuple):
+    platform: str
+    benchmark: str | None
+    sweep: str | None
 
-    def unscaled(self, level: float) -> float:
-        return float(f"{level * self.divisor if self.divisor else np.exp(level) - self.offset:.6g}")
-
-    def outcome(self, size: float) -> str:
-        return "changed" if not self.better else "better" if (size > 0) == (self.better == "higher") else "worse"
+    def __str__(self) -> str:
+        sweep = f" ({self.sweep})" if self.sweep else ""
+        return f"{self.benchmark or 'runs without a benchmark'}{sweep} on {self.platform}"
 
 
 class Runs:
@@ -56,8 +51,60 @@ class Runs:
         return self._rows[run]
 
 
+@dataclass(eq=False)
+class Visits:
+    """They are numbered in order of host and night. Every host has at least one."""
+
+    hosts: Ints
+    nights: Ints
+    first_runs: Ints
+    night_count: int
+
+    @cached_property
+    def counts(self) -> Ints:
+        """By host."""
+        return np.bincount(self.hosts)
+
+    @cached_property
+    def first_nights(self) -> Ints:
+        return self.nights[self.counts.cumsum() - self.counts]
+
+    @cached_property
+    def last_nights(self) -> Ints:
+        return self.nights[self.counts.cumsum() - 1]
+
+    @cached_property
+    def is_here(self) -> Mask:
+        """Whether each host is still part of the fleet."""
+        return self.last_nights >= self.night_count - GONE_AFTER_NIGHTS
+
+    def grid(self, hosts: Hosts, since: int, until: int) -> Ints:
+        """The visits by host and night, with -1 where there is none."""
+        wanted = np.asarray(hosts, int)[:, None] * self.night_count + np.arange(since, until)
+        visits = self._cells.searchsorted(wanted).clip(max=len(self._cells) - 1)
+        return np.where(self._cells[visits] == wanted, visits, -1)
+
+    def during(self, since: int, until: int) -> Ints:
+        order, nights = self._by_night
+        return order[nights.searchsorted(since) : nights.searchsorted(until)]
+
+    def first_from(self, host: int, night: int) -> int | None:
+        """A host's first visit on or after a night."""
+        has_one = night <= self.last_nights[host]
+        return int(self._cells.searchsorted(host * self.night_count + night)) if has_one else None
+
+    @cached_property
+    def _cells(self) -> Ints:
+        return self.hosts * self.night_count + self.nights
+
+    @cached_property
+    def _by_night(self) -> tuple[Ints, Ints]:
+        order = np.argsort(self.nights, kind="stable")
+        return order, self.nights[order]
+
+
 class Repeats(NamedTuple):
-    """Each run's own value, in order of cell and time. A cell is a flat index into a history's values."""
+    """Each run's value, in order of cell and time. A cell is a flat index into a history's values."""
 
     cells: Ints
     runs: Ints
@@ -68,129 +115,51 @@ class Repeats(NamedTuple):
 class History:
     """The runs of one platform, benchmark and step of a sweep."""
 
-    about: Row  # platform, benchmark and sweep
+    key: HistoryKey
     hosts: list[str | None]
     measures: list[Measure]
-    values: Floats  # by measure, host and night: each night's median, scaled so that differences are relative
-    first_runs: Ints  # by host and night; -1 where there is none
+    visits: Visits
+    values: Floats  # by measure and visit: the median of its runs. A last column of NaN stands for the visit -1.
+    levels: Floats  # the same values, scaled
     runs: Runs
     repeats: Repeats | None  # where a host has several runs in a night
-
-    @cached_property
-    def last_nights(self) -> Ints:
-        return np.where(self.first_runs >= 0, np.arange(self.first_runs.shape[1]), -1).max(axis=1)
+    is_short_lived: Mask  # by host
+    pool: "History | None" = None  # the runs of the short-lived hosts, as those of one host without a name
+    is_pool: bool = False
 
     def run_from(self, host: int, night: int) -> Row | None:
         """A host's first run on or after a night."""
-        return next((self.runs[run] for run in self.first_runs[host, night:].tolist() if run >= 0), None)
+        visit = self.visits.first_from(host, night)
+        return None if visit is None else self.runs[int(self.visits.first_runs[visit])]
 
     def boundary(self, host: int, night: int, change: Change | None = None) -> tuple[Row, Row] | None:
         """A host's last run before a night, and its first run from then on.
 
         With several runs a night, a change may have come in the middle of one. Their own values then say where.
         """
-        had_runs = np.flatnonzero(self.first_runs[host] >= 0)
-        if not 0 < (at := int(had_runs.searchsorted(night))) < len(had_runs):
+        visit = self.visits.first_from(host, night)
+        if visit is None or night <= self.visits.first_nights[host]:
             return None
-        old, new = self.first_runs[host, had_runs[at - 1 : at + 1]].tolist()
+        old, new = self.visits.first_runs[visit - 1 : visit + 1].tolist()
         if self.repeats and change:
-            cells = np.ravel_multi_index((change.measure, host, had_runs[at - 1 : at + 1]), self.values.shape)
-            start, end = self.repeats.cells.searchsorted(cells + np.arange(2))
-            runs, values = self.repeats.runs[start:end], self.repeats.values[start:end]
-            level = self.measures[change.measure].unscaled(
-                self.values.flat[cells[0]] / 2 + self.values.flat[cells[1]] / 2
-            )
-            is_new = values > level if change.size > 0 else values < level
+            cell = change.measure * self.values.shape[1] + visit
+            start, end = self.repeats.cells.searchsorted([cell - 1, cell + 1])
+            runs = self.repeats.runs[start:end]
+            levels = self.measures[change.measure].scaled(self.repeats.values[start:end])
+            middle = self.levels[change.measure, visit - 1 : visit + 1].mean()
+            is_new = levels > middle if change.size > 0 else levels < middle
             split = int(is_new.argmax()) if is_new.any() and (is_new[1:] >= is_new[:-1]).all() else 0
             if 0 < (split := split or int(runs.searchsorted(new))) < len(runs):
                 old, new = runs[split - 1 : split + 1].tolist()
         return self.runs[old], self.runs[new]
 
-
-def histories(runs: Runs, results: Iterable[pa.Table], directions: Mapping[tuple[str, str], str]) -> Iterator[History]:
-    """`results` are trusted rows of run_metrics. `directions` says which way is better, by platform and metric."""
-    history, hosts, nights = (runs.places[name].to_numpy() for name in ("history", "host_number", "night"))
-    lengths = np.zeros(history.max(initial=-1) + 1, int)
-    np.maximum.at(lengths, history, nights + 1)
-    if lengths.max(initial=0) < LEAST_NIGHTS:
-        return
-    measures: dict[Measure, int] = {}
-    pieces = [_points(runs, rows, measures, is_score=False) for rows in results]
-    pieces.append(_points(runs, transform("changes/scores", runs=runs.table), measures, is_score=True))
-    run, measure, value = map(np.concatenate, zip(*pieces, strict=True))
-    listed = list(measures)
-    for own_runs, points, length in zip(
-        _split(history, len(lengths)), _split(history[run], len(lengths)), lengths, strict=True
-    ):
-        if length < LEAST_NIGHTS or not len(points):
-            continue
-        first_runs = np.full((hosts[own_runs].max() + 1, length), len(history))
-        np.minimum.at(first_runs, (hosts[own_runs], nights[own_runs]), own_runs)
-        first, used = runs[int(own_runs[0])], np.flatnonzero(np.bincount(measure[points]))
-        cells = np.ravel_multi_index(
-            (used.searchsorted(measure[points]), hosts[run[points]], nights[run[points]]),
-            shape := (len(used), *first_runs.shape),
-        )
-        has_repeats = bool((first_runs < len(history)).sum() < len(own_runs))
-        values = _nightly(cells, value[points], shape, has_repeats=has_repeats)
-        order = np.lexsort((run[points], cells)) if has_repeats else slice(0)
-        own = [listed[one] for one in used]
-        own = [
-            one if one.is_score else one._replace(better=directions.get((first["platform"], one.name))) for one in own
-        ]
-        yield History(
-            {
-                "platform": first["platform"],
-                "benchmark": first["benchmark"],
-                "sweep": runs.places["sweep"][own_runs[0]].as_py(),
-            },
-            runs.places["lasting_host"].take(first_runs.min(axis=1)).to_pylist(),
-            [_scale_in_place(one, own_values) for one, own_values in zip(own, values, strict=True)],
-            values,
-            np.where(first_runs < len(history), first_runs, -1),
-            runs,
-            Repeats(cells[order], run[points][order], value[points][order]) if has_repeats else None,
-        )
-
-
-def _points(runs: Runs, rows: pa.Table, measures: dict[Measure, int], *, is_score: bool) -> tuple[Ints, Ints, Floats]:
-    """The run, the measure and the value of each row. New measures are numbered on."""
-    rows = rows.append_column("run", pc.index_in(rows["run_id"], runs.table["run_id"]))
-    rows = rows.filter(pc.and_(rows["run"].is_valid(), pc.is_finite(rows["value"])))
-    if not len(rows):
-        return np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32)
-    codes, keys = factorize_together(rows["metric"], rows["unit"], rows["better"] if is_score else pa.nulls(len(rows)))
-    numbers = [measures.setdefault(Measure(name, unit, better, is_score), len(measures)) for name, unit, better in keys]
-    run = rows["run"].to_numpy()
-    np.fmin.at(runs.running_pct, run, floats(rows["running_pct"]))
-    return run, np.array(numbers, np.int32)[codes], floats(rows["value"]).clip(-1e38, 1e38).astype(np.float32)
-
-
-def _split(groups: Ints, count: int) -> list[Ints]:
-    """The positions of each group's members."""
-    return np.split(np.argsort(groups, kind="stable"), np.bincount(groups, minlength=count).cumsum()[:-1])
-
-
-def _nightly(cells: Ints, values: Floats, shape: tuple[int, ...], *, has_repeats: bool) -> Floats:
-    nightly = np.full(shape, np.nan, np.float32)
-    if has_repeats:
-        ordered = values[np.lexsort((values, cells))]
-        cells, sizes = np.unique(cells, return_counts=True)
-        firsts = sizes.cumsum() - sizes
-        values = ordered[firsts + (sizes - 1) // 2] / 2 + ordered[firsts + sizes // 2] / 2
-    nightly.flat[cells] = values
-    return nightly
-
-
-def _scale_in_place(measure: Measure, values: Floats) -> Measure:
-    """Logarithms, or shares of the usual size where a zero or a negative is more than a rare failed run."""
-    offset = _OFFSETS.get(measure.unit or "", 0)
-    has_no_log = values <= -offset
-    if 20 * np.count_nonzero(has_no_log) <= np.count_nonzero(values == values):
-        least = np.min(values + offset, where=values > -offset, initial=np.inf)
-        np.log(np.where(has_no_log, least / 10, values + offset), out=values)
-        return measure._replace(offset=offset)
-    sizes = np.abs(values[values != 0])
-    divisor = float(np.nan_to_num(median(sizes), nan=1))
-    values /= divisor
-    return measure._replace(divisor=divisor)
+    def medians_around(self, change: Change, measures: Sequence[int], hosts: Sequence[int]) -> Floats:
+        """For each measure, the median value of these hosts before a step and after it, or their peers' and theirs."""
+        old = new = self.visits.grid(hosts, change.since, change.until)
+        if change.peers:
+            old = self.visits.grid(change.peers, change.since, change.until)
+        else:
+            is_new = np.arange(change.since, change.until) >= np.array([change.starts[host] for host in hosts])[:, None]
+            old, new = np.where(is_new, -1, old), np.where(is_new, new, -1)
+        rows = np.array(measures, int)[:, None, None]
+        return np.stack([median(median(self.values[rows, visits])) for visits in (old, new)], axis=1)

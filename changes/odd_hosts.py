@@ -20,24 +20,27 @@ CLEAR_FACTOR = 1.7  # times the spreads that it takes to be recorded
 
 def odd_hosts(history: History) -> Iterator[Change]:
     """Peers have the same model of CPU and GPU."""
-    if len(history.hosts) < LEAST_PEERS:
+    is_peer = history.visits.is_here & ~(history.is_short_lived & (history.visits.counts < LEAST_NIGHTS))
+    if np.count_nonzero(is_peer) < LEAST_PEERS:
         return
     by_model = defaultdict(list)
-    for host in np.flatnonzero(history.last_nights >= history.first_runs.shape[1] - GONE_AFTER_NIGHTS).tolist():
-        if history.hosts[host] and (run := history.run_from(host, history.last_nights[host])):
+    for host in np.flatnonzero(is_peer).tolist():
+        if history.hosts[host] and (run := history.run_from(host, history.visits.last_nights[host])):
             by_model[run["cpu_model"], run["gpu_model"]].append(host)
     for peers in (own for own in by_model.values() if len(own) >= LEAST_PEERS):
-        for measure in range(len(history.measures)):
-            yield from _among(history, measure, tuple(peers))
+        nights = history.visits.night_count
+        visits = history.visits.grid(peers, max(nights - GONE_AFTER_NIGHTS - RECENT_NIGHTS, 0), nights)
+        for measure, levels in enumerate(history.levels):
+            yield from _among(history, measure, tuple(peers), levels[visits])
 
 
 def latest_labels(history: History, host: int) -> dict[str, str]:
-    run = history.run_from(host, history.last_nights[host])
+    run = history.run_from(host, history.visits.last_nights[host])
     return run["labels"] if run else {}
 
 
-def _among(history: History, measure: int, peers: tuple[int, ...]) -> Iterator[Change]:
-    window = history.values[measure, :, -GONE_AFTER_NIGHTS - RECENT_NIGHTS :][list(peers)]
+def _among(history: History, measure: int, peers: tuple[int, ...], window: Floats) -> Iterator[Change]:
+    """`window` has the levels of the peers on the last nights."""
     recent = _latest(_against_peers(window))
     levels = np.where(counted(recent) >= LEAST_NIGHTS, median(recent), np.nan)
     if counted(levels) < LEAST_PEERS:
@@ -49,9 +52,10 @@ def _among(history: History, measure: int, peers: tuple[int, ...]) -> Iterator[C
     strength = np.where(lasting, np.abs(off) / max(reach, LEAST_SIZE), 0)
     if not (strength > 0.5).any():
         return
-    ratios = _against_peers(history.values[measure][list(peers)])
+    nights = history.visits.night_count
+    ratios = _against_peers(history.levels[measure, history.visits.grid(peers, 0, nights)])
     starts = {at: _start(ratios[at] / off[at]) for at in np.flatnonzero(strength > 0.5).tolist()}
-    before, nights = float(median(median(_latest(window)))), history.first_runs.shape[1]
+    before = float(median(median(_latest(window))))
     for side in (off > 0, off < 0):
         for at in _unexplained(history, peers, side & (strength > 0.5), starts, ratios):
             yield Change(
@@ -59,7 +63,7 @@ def _among(history: History, measure: int, peers: tuple[int, ...]) -> Iterator[C
                 measure,
                 {peers[at]: starts[at]},
                 starts[at],
-                max(starts[at], int(history.last_nights[peers[at]]) + 1 - RECENT_NIGHTS),
+                max(starts[at], int(history.visits.last_nights[peers[at]]) + 1 - RECENT_NIGHTS),
                 nights,
                 before,
                 before + float(off[at]),

@@ -1,5 +1,7 @@
 """Medians and spreads along an axis, in which NaN is a gap. They are many times faster than NumPy's nanmedian."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from counterhouse.common.arrays import Floats, Ints
@@ -15,7 +17,31 @@ def median(values: Floats, axis: int = -1) -> Floats:
         return np.full(ordered.sum(axis).shape, np.nan)
     count = np.count_nonzero(ordered == ordered, axis, keepdims=True)
     low, high = (np.take_along_axis(ordered, at, axis) for at in (np.maximum(count - 1, 0) // 2, count // 2))
-    return ((low + high) / 2).squeeze(axis)
+    return midpoint(low, high).squeeze(axis)
+
+
+def midpoint(low: Floats, high: Floats) -> Floats:
+    """The sum of the largest floats overflows, and half of the smallest is zero."""
+    return np.where(low == high, low, low / 2 + high / 2)
+
+
+def group_medians(values: Floats, groups: Ints, count: int) -> Floats:
+    """The median of each of `count` groups. `groups` has the group of each position along the last axis."""
+    medians = np.full((*values.shape[:-1], count), np.nan, values.dtype)
+    for numbers, members in padded_groups(groups):
+        medians[..., numbers] = median(np.where(members >= 0, values[..., members], np.nan))
+    return medians
+
+
+def padded_groups(groups: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """Yields groups of like size, and a row of each one's positions. Rows end in -1s, which fill less than half."""
+    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    firsts, size_classes = sizes.cumsum() - sizes, np.frexp(sizes)[1]
+    for size_class in np.unique(size_classes[sizes > 0]):
+        numbers = np.flatnonzero(size_classes == size_class)
+        columns = np.arange(sizes[numbers].max())
+        members = order.take(firsts[numbers, None] + columns, mode="clip")
+        yield numbers, np.where(columns < sizes[numbers, None], members, -1)
 
 
 def spread(values: Floats) -> Floats:

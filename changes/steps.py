@@ -4,7 +4,7 @@ Each series is measured in its own noise, sigma. Dynamic programming then finds 
 candidate levels. A reading costs its squared distance from the level, up to a cap, so that a spike buys no step.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -73,6 +73,24 @@ def find_steps(values: Floats, least_sigmas: Floats | float = LEAST_SIGMA) -> St
     return Steps(found, sigmas)
 
 
+def find_steps_in_blocks(blocks: Sequence[Floats], least_sigmas: Sequence[Floats] = ()) -> list[Steps]:
+    """`find_steps` for each block of series. Those of like length are searched together, which is far quicker."""
+    found: dict[int, Steps] = {}
+    size_classes = [block.shape[1].bit_length() for block in blocks]
+    for size_class in set(size_classes):
+        numbers = [number for number, other in enumerate(size_classes) if other == size_class]
+        edges = np.cumsum([0, *(len(blocks[number]) for number in numbers)])
+        series = np.full((edges[-1], max(blocks[number].shape[1] for number in numbers)), np.nan, np.float32)
+        for number, start, end in zip(numbers, edges, edges[1:], strict=False):
+            series[start:end, : blocks[number].shape[1]] = blocks[number]
+        floors = np.concatenate([least_sigmas[number] for number in numbers]) if least_sigmas else 0
+        steps, sigmas = find_steps(series, floors)
+        found |= {number: Steps([], part) for number, part in zip(numbers, np.split(sigmas, edges[1:-1]), strict=True)}
+        for step, end in zip(steps, edges.searchsorted([step.series for step in steps], "right").tolist(), strict=True):
+            found[numbers[end - 1]].steps.append(step._replace(series=step.series - int(edges[end - 1])))
+    return [found[number] for number in range(len(blocks))]
+
+
 def _steps_in_block(values: Floats, floors: Floats) -> Steps:
     nights = np.argsort(np.isnan(values), axis=1, kind="stable")  # gaps are closed up, and never filled
     lengths = counted(values)
@@ -106,11 +124,12 @@ def _cheapest_path(readings: Floats, sigmas: Floats, step_costs: Floats) -> np.n
     """Returns whether each reading starts a level."""
     scaled = ((readings - readings[:, :1]) / sigmas[:, None]).astype(np.float32)
     levels, columns, step_costs = _candidate_levels(scaled).T.copy(), scaled.T.copy(), step_costs.astype(np.float32)
-    costs, began, best = np.zeros_like(levels), np.zeros(levels.shape, np.int16), np.zeros(len(scaled), np.float32)
-    best_began = np.zeros(columns.shape, np.int16)  # for each night, where the last level of its best path starts
+    night_type = np.min_scalar_type(len(columns)).type
+    costs, began, best = np.zeros_like(levels), np.zeros(levels.shape, night_type), np.zeros(len(scaled), np.float32)
+    best_began = np.zeros(columns.shape, night_type)  # for each night, where the last level of its best path starts
     for night, column in enumerate(columns):
         switching = best + step_costs
-        np.maximum(began, (costs > switching) * np.int16(night), out=began)
+        np.maximum(began, (costs > switching) * night_type(night), out=began)
         np.minimum(costs, switching, out=costs)
         squares = np.square(levels - column)
         costs += np.fmin(np.minimum(squares, squares * FAR_SLOPE + CAP), FAR_CAP)  # a gap costs every level the same

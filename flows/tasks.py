@@ -180,7 +180,7 @@ def detect(night: Night, validated: Path) -> Path:
     draft = load(validated, Draft)
     transaction = draft.transaction(night)
     draft.is_catching_up = is_old_history(transaction, draft.changed_runs)
-    draft.summary.changes = revise_changes(transaction)
+    draft.summary.changes = revise_changes(transaction).new
     return night.save("detected", draft)
 
 

@@ -31,25 +31,14 @@ sweeps AS (
     SEMI JOIN swept ON labelled.platform = swept.platform AND labelled.key = swept.key
         AND labelled.benchmark IS NOT DISTINCT FROM swept.benchmark
     GROUP BY run
-),
-
--- Hosts that are rented for a night have no history of their own, so they count as one.
-placed AS (
-    SELECT
-        *,
-        count(DISTINCT day) OVER like_runs > 6
-        AND count(DISTINCT (host, day)) OVER like_runs < 2 * count(DISTINCT host) OVER like_runs AS is_rented
-    FROM dated
-    LEFT JOIN sweeps USING (run)
-    WINDOW like_runs AS (PARTITION BY platform, benchmark, sweep)
 )
 
 SELECT
     run,
     sweep,
-    if(is_rented, NULL, host) AS lasting_host,
     dense_rank() OVER (ORDER BY platform, benchmark, sweep) - 1 AS history,
-    dense_rank() OVER (PARTITION BY platform, benchmark, sweep ORDER BY lasting_host) - 1 AS host_number,
+    dense_rank() OVER (PARTITION BY platform, benchmark, sweep ORDER BY host) - 1 AS host_number,
     dense_rank() OVER (PARTITION BY platform, benchmark, sweep ORDER BY day) - 1 AS night
-FROM placed
+FROM dated
+LEFT JOIN sweeps USING (run)
 ORDER BY run
