@@ -9,15 +9,17 @@ import sys
 import time
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 import series_files
-from nightly_tables import alerts_of, detected, night_of, replayed, tables_of
+from nightly_tables import alerts_of, detected, night_of, replaced_fleet, replayed, tables_of
 from series_files import Planted
 
 SLACK = 3  # a claim is right within this many nights
+LIVES = (1, 2, 3, 7, 10, 30)  # in nights
 Claims = list[list[int]]
 OTAVA = """
 import json, sys, time
@@ -110,6 +112,21 @@ def shared_step(calm: np.ndarray) -> str:
     return f"{sum(delay == 2 for delay in first.values())} of 12"
 
 
+def short_lived_hosts() -> dict[str, str]:
+    """Synthetic fleets of 20 hosts that differ by 3%. Ten of their 50 metrics rise by 10% on night 60 of 120."""
+    found, false, fleets = 0, 0, list(product(LIVES, (False, True)))
+    for life, is_staggered in fleets:
+        values, hosts = replaced_fleet([life] * 20, 120, is_staggered=is_staggered, metrics=50, spread=0.03)
+        values[..., :10, 60:] *= 1.1
+        alerted = [row for row in detected(*tables_of(values, hosts=hosts)) if alerts_of([row])]
+        right = {row["metric"] for row in alerted if int(row["metric"][1:]) < 10 and abs(night_of(row) - 60) <= SLACK}
+        found, false = found + len(right), false + len(alerted) - len(right)
+    return {
+        "Hosts that live 1 to 30 nights: steps of 10% that are alerted": f"{found} of {10 * len(fleets)}",
+        f"Hosts that live 1 to 30 nights: false alerts in {50 * len(fleets)} metrics": str(false),
+    }
+
+
 def seconds_for_a_fleet(calm: np.ndarray) -> float:
     """50,000 series: 100 hosts, 10 benchmarks and 50 metrics, with real noise, a regression and an odd host."""
     random = np.random.default_rng(0)
@@ -129,6 +146,7 @@ def main() -> None:
     planted = series_files.load(Path(sys.argv[1]))
     ours, theirs = one_look(our_claims, planted) | night_by_night(planted), {}
     ours["A shared step of 10% is alerted on its second night"] = shared_step(planted.calm)
+    ours |= short_lived_hosts()
     ours[speed := "50,000 series of 120 nights"] = f"{seconds_for_a_fleet(planted.calm):.1f} s"
     if sys.argv[2:]:
         run = partial(otava, sys.argv[2])

@@ -12,12 +12,13 @@ MEDIAN_ERROR = 1.25  # the standard error of a median, as a multiple of a mean's
 
 def median(values: Floats, axis: int = -1) -> Floats:
     """NaN where there is no value."""
-    ordered = np.sort(values, axis)
-    if not ordered.shape[axis]:
-        return np.full(ordered.sum(axis).shape, np.nan)
-    count = np.count_nonzero(ordered == ordered, axis, keepdims=True)
-    low, high = (np.take_along_axis(ordered, at, axis) for at in (np.maximum(count - 1, 0) // 2, count // 2))
-    return midpoint(low, high).squeeze(axis)
+    ordered = np.sort(values if axis == -1 else np.moveaxis(values, axis, -1))
+    shape, length = ordered.shape[:-1], ordered.shape[-1]
+    if not length:
+        return np.full(shape, np.nan)
+    # Flat indexing is several times quicker than take_along_axis on the many small arrays.
+    counts, firsts = (ordered == ordered).sum(-1), np.arange(0, ordered.size, length).reshape(shape)
+    return midpoint(ordered.take(firsts + np.maximum(counts - 1, 0) // 2), ordered.take(firsts + counts // 2))
 
 
 def midpoint(low: Floats, high: Floats) -> Floats:

@@ -206,7 +206,8 @@ def _steps_of(
         later = [(level - before) / size for first, last, level in lasting[at + 1 :] if last - first >= LEAST_NIGHTS]
         visits = np.abs((readings[:start] - after) / size) < 0.3
         is_mode = visits.mean() >= 0.15 and np.count_nonzero(visits[1:] > visits[:-1]) >= 4
-        recurs = sum(abs(share - 1) < 0.3 for share in earlier) > 1 or bool(is_mode and not earlier)
+        stays = sum(is_alike for is_alike, _ in groupby(abs(share - 1) < 0.3 for share in earlier))
+        recurs = stays > 1 or bool(is_mode and not earlier)
         span = int(nights[start]), int(nights[since]), int(nights[end - 1]) + 1
         yield Step(row, *span, end - start, before, after, sigma, min(later, default=1) > RETURNED, recurs)
 

@@ -139,6 +139,11 @@ def test_a_level_that_keeps_coming_back_stops_being_news():
     assert all("keeps coming back" in row["explanation"] for row in rows)
 
 
+def test_a_small_step_before_a_regression_does_not_make_its_return_a_second_mode():
+    values = fleet(hosts=1, nights=75, noise=0.002) * np.repeat([1.02, 1, 1.1, 1, 1.1], 15)
+    assert [night_of(row) for row in changes(values) if alerts_of([row])] == [60]
+
+
 def test_late_runs_move_a_change_and_its_ids_last_even_through_its_absence():
     values = fleet(hosts=1)
     stepped = values * np.repeat([1, 1.1], 20)

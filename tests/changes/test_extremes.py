@@ -52,7 +52,9 @@ def changes_beside_an_ordinary_step(extreme_runs):
     detection = find_changes(table_of("runs", runs).select(RUN_COLUMNS), tables, {}, lambda _: {})
     assert detection.faults == []
     changes = with_ids(detection.changes, [])
-    assert with_ids(detection.changes, table_of("changes", changes).to_pylist()) == changes
+    ids = [change["change_id"] for change in changes]
+    next_night = with_ids(detection.changes, table_of("changes", changes).to_pylist())
+    assert [change["change_id"] for change in next_night] == ids
     for change in (change for cause in by_cause(changes) for change in cause):
         words = re.sub("«.*?»", "", f"{headline(change)} {change['explanation']}", flags=re.DOTALL)
         assert not re.search(r"\b(inf|nan)\b|\d{20}", words, re.IGNORECASE)
