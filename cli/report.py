@@ -34,7 +34,7 @@ def report(
       counterhouse report --output fleet.html
       counterhouse report --run 3fa9 --run dumps/grace-04/
     """
-    from counterhouse.expectations.checkpoint import write_data_docs
+    from counterhouse.expectations.data_docs import write_data_docs
     from counterhouse.flows.job import Job
     from counterhouse.report import write_report
     from counterhouse.warehouse.snapshot import open_snapshot

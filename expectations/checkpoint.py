@@ -1,17 +1,15 @@
-"""The night's Checkpoint. This is the only module that imports Great Expectations (GX); others get it from here."""
+"""The night's Checkpoint. Other modules load Great Expectations (GX) through `load_gx`."""
 
 import json
 import logging
 import os
 import re
-import shutil
 import threading
 from collections.abc import Iterable
 from copy import deepcopy
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -25,7 +23,7 @@ Suite = dict[str, Any]  # as GX saves it
 
 _SUITE_FILE = Path(__file__).with_name("physics.json")
 _KEYS = ["run_id", "subject", "row"]
-_one_at_a_time = threading.Lock()  # GX keeps its context in a global
+context_lock = threading.Lock()  # GX keeps its context in a global
 
 
 def physics_suite() -> Suite:
@@ -79,32 +77,6 @@ def run_checkpoint(observations: pa.Table, suite: Suite) -> tuple[pa.Array, Row 
     return pa.array(passed, mask=~is_judged), validation
 
 
-def write_data_docs(validations: Iterable[Row], folder: Path) -> None:
-    """Writes Data Docs of stored validations. They are built elsewhere first, as GX empties the folder that it uses."""
-    gx = load_gx()
-    from great_expectations.core.expectation_validation_result import expectationSuiteValidationResultSchema
-    from great_expectations.data_context.types import resource_identifiers as identifiers
-
-    with _one_at_a_time, TemporaryDirectory(prefix="counterhouse-") as scratch:
-        context = gx.get_context(mode="file", project_root_dir=scratch)
-        suites = {one["name"]: one for one in [physics_suite()]}
-        for validation in validations:
-            suite = json.loads(validation["suite"])
-            suites[suite["name"]] = suite
-            key = identifiers.ValidationResultIdentifier(
-                identifiers.ExpectationSuiteIdentifier(suite["name"]),
-                gx.RunIdentifier("night", validation["validated_at"]),
-                "observations",
-            )
-            context.validation_results_store.set(
-                key, expectationSuiteValidationResultSchema.loads(validation["result"])
-            )
-        for suite in suites.values():
-            context.suites.add(_as_gx_suite(suite))
-        context.build_data_docs()
-        shutil.copytree(Path(scratch, "gx/uncommitted/data_docs/local_site"), folder, dirs_exist_ok=True)
-
-
 def _count(table: pa.Table) -> pa.Array:
     return pa.array(np.arange(len(table)))
 
@@ -113,7 +85,7 @@ def _catalog_expectations(observations: pa.Table, members: dict[str, Ints]) -> I
     """An expectation for each ordering, and for each side of each check across metrics, that the catalog defines."""
     for name in sorted(name for name in members if name.startswith(("check ", "ordering "))):
         (first,) = observations.take(members[name][:1]).to_pylist()
-        plain = re.sub(r"[^\w -]", "_", name, flags=re.ASCII)  # Data Docs put it into HTML as it is
+        plain = re.sub(r"[^\w -]", "_", name, flags=re.ASCII)
         plain += "" if plain == name else f" {members[name][0]}"
         kind, _, rest = plain.partition(" ")
         value, bound = f"{rest} (worst)", f"{rest} (allowed)"
@@ -142,21 +114,21 @@ def _frame(rows: pa.Table, expectations: list[Row], members: dict[str, Ints]) ->
     return pd.DataFrame(columns, copy=False)
 
 
-def _as_gx_suite(suite: Suite) -> Any:
+def as_gx_suite(suite: Suite) -> Any:
     return load_gx().ExpectationSuite(**deepcopy({key: suite[key] for key in ("name", "notes", "expectations")}))
 
 
 def run_on_frame(suite: Suite, frame: Any, keys: list[str] | None = None) -> tuple[Suite, Row]:
     """Returns the suite and the result of its validation, as GX saves them. `keys` name each failing row."""
     gx = load_gx()
-    with _one_at_a_time:
+    with context_lock:
         context = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = {"globally": False}
         asset = context.data_sources.add_pandas("counterhouse").add_dataframe_asset("observations")
         definition = gx.ValidationDefinition(
             name="observations",
             data=asset.add_batch_definition_whole_dataframe("night"),
-            suite=context.suites.add(_as_gx_suite(suite)),
+            suite=context.suites.add(as_gx_suite(suite)),
         )
         checkpoint = gx.Checkpoint(
             name="nightly",

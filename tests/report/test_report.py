@@ -58,8 +58,10 @@ def test_a_night_refreshes_the_page_every_chart_is_drawn_offline_and_users_text_
     text = page.read_text()
     assert text.index("<h2>Alerts") < text.index("below its floor of 60 ns") < text.index("<h2>Fleet")
     assert (HOSTILE in text, "&lt;img src=x" in text, "0 hosts" in text) == (False, True, False)
+    assert text.index("""content="default-src 'none';""") < text.index("<style") < text.index("<script")
 
     body = shown(lab, page)
+    assert not re.search(r"<[^<>]*\s(src|srcset)=\"|<link|@import|url\((?![\"']?#)", body)
     assert body.count('<div class="chart"') == body.count("<svg ") > 10
     assert {
         "formula changed",
