@@ -9,7 +9,7 @@ SELECT
     changed_at, -- The start of the first run at the new level.
     before, -- The level until then; for an outlier, that of its peers.
     after, -- The new level.
-    100 * (after - before) / nullif(abs(before), 0) AS change_pct, -- After against before.
+    nullif(nullif(100 * (after / nullif(abs(before), 0) - sign(before)), 'inf'), '-inf') AS change_pct, -- After against before; null from zero.
     outcome, -- better or worse, or changed where nothing says which is better.
     explanation, -- What moved with it, and what else changed on that night.
     alert_id, -- The alert about its cause; null if there has been none.
