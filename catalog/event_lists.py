@@ -15,9 +15,11 @@ from counterhouse.catalog.event_names import EventName, parse_event
 from counterhouse.catalog.schema import EventListEntry
 from counterhouse.common.documents import load_json
 from counterhouse.common.errors import Location, UserError
+from counterhouse.common.patterns import check_syntax, is_whole_match
 from counterhouse.common.text import read_text, shown
 
 _MAP_FILE = "mapfile.csv"
+_MAX_PATH_BYTES = 255
 _PMUS = {"": "", "cpu": "", "cpu_core": "", "l3pmc": "amd_l3", "dfpmc": "amd_df", "umcpmc": "amd_umc"}
 _TERMS = {
     **{"CounterMask": "cmask", "Invert": "inv", "EdgeDetect": "edge", "AnyThread": "any", "RdWrMask": "rdwrmask"},
@@ -88,8 +90,7 @@ class EventLists:
     def _mapped(self, chip: EventListEntry) -> Iterator[Path]:
         """perfmon's map file names each file of a chip. Linux's names a folder, and its first fitting row wins."""
         for map_file in self._map_files:
-            rows = (row for row in csv.reader(read_text(map_file).splitlines()) if len(row) > 3)
-            for row in (row for row in rows if _fits(row[0], chip.cpu_id, map_file)):
+            for row in (row for row in _map_rows(map_file) if _fits(row[0], chip.cpu_id, map_file)):
                 target = map_file.parent / row[2].strip("/ ")
                 is_wanted = target.is_relative_to(self._top) or self._top.is_relative_to(target)
                 if target.suffix != ".json":
@@ -116,17 +117,30 @@ class EventLists:
         return {file: read_text(file)[:8192] for file in files if file.is_file()}
 
 
+def _map_rows(map_file: Path) -> list[list[str]]:
+    reader, rows = csv.reader(read_text(map_file).splitlines()), []
+    try:
+        for row in (row for row in reader if len(row) > 3):
+            if len(row[2].encode()) > _MAX_PATH_BYTES or "\0" in row[2]:
+                raise UserError(f"{row[2][:40]!r} cannot be a file's name", Location(shown(map_file), reader.line_num))
+            rows.append(row)
+    except csv.Error as error:
+        raise UserError(f"is not valid CSV: {error}", Location(shown(map_file), reader.line_num)) from error
+    return rows
+
+
 def _fits(pattern: str, cpu_id: str, map_file: Path) -> bool:
     if re.fullmatch(r"0x[0-9a-fA-F]+", pattern):  # an Arm's MIDR, whose revision does not matter
         midr = int(pattern, 16)
         return cpu_id.startswith(f"{midr >> 24:#x}-{midr >> 4 & 0xFFF:#x}-")
     if not pattern.startswith(cpu_id.partition("-")[0] + "-"):  # a comment, or another vendor's
         return False
+    expression = pattern.replace("[:xdigit:]", "0-9A-F")
     try:
-        expression = re.compile(pattern.replace("[:xdigit:]", "0-9A-F"))
-    except re.error as error:
+        check_syntax(expression)
+        return any(is_whole_match(expression, text) for text in (cpu_id, cpu_id.rpartition("-")[0]))
+    except ValueError as error:
         raise UserError(f"'{pattern}' is no pattern of a CPU's id: {error}", Location(shown(map_file))) from error
-    return bool(expression.fullmatch(cpu_id) or expression.fullmatch(cpu_id.rpartition("-")[0]))
 
 
 def _events(file: Path) -> Iterator[tuple[str, Code]]:
@@ -185,6 +199,6 @@ def _spellings(entry: dict[str, Any]) -> Iterator[str]:
     terms["config1"] = numbers("FILTER_VALUE")[0] << (32 if entry.get("Filter") == "Filter1" else 0)
     if msr := _MSR_TERMS.get(numbers("MSRIndex")[0]):
         terms[msr] = numbers("MSRValue")[0]
-    filters = re.findall(r"\w+=\w+", str(entry.get("Filter") or ""))
+    filters = re.findall(r"\b\w++=\w+", str(entry.get("Filter") or ""))
     rest = ",".join([*(f"{key}={value:#x}" for key, value in terms.items()), *filters])
     yield from (f"{pmu or 'cpu'}/event={number:#x},{rest}/" for number in numbers("EventCode"))

@@ -43,7 +43,7 @@ _CORE_TYPE_PMU = re.compile(r"cpu_(core|atom|lowpower)|armv\d_(?!pmuv3)\w+|armv\
 _MODIFIERS = "[ukhpPGHSDIWebR]+"
 _SHAPE = re.compile(
     rf"(?:(?P<pmu>[^/]+)/(?P<inner>[^/]*?)(?::(?P<within>{_MODIFIERS}))?/:?(?P<after>{_MODIFIERS})?"
-    rf"|(?P<bare>.*?)(?::(?P<suffix>{_MODIFIERS}))?)(?: \[(?P<on>[^\]]+)\])?",
+    rf"|(?P<bare>.*?)(?::(?P<suffix>{_MODIFIERS}))?)(?: \[(?P<on>[^][]+)\])?",
     re.DOTALL,
 )
 TERM_SHIFTS = {"config": 0, "umask": 8, "edge": 18, "any": 21, "inv": 23, "cmask": 24}

@@ -64,20 +64,26 @@ def parse_unit(text: str) -> Unit:
         raise ValueError(f"'{text}' is not a unit")
     try:
         one = _registry().Quantity(1.0, _registry().parse_units(re.sub("^/", "1/", spelled)))
-        return Unit(float(one.to_root_units().magnitude), Dimension(one.dimensionality))
+        unit = Unit(float(one.to_root_units().magnitude), Dimension(one.dimensionality))
     except pint.UndefinedUnitError as error:
         name = error.unit_names[0]
         if re.fullmatch("[kKMGT]?b", name):
             raise ValueError(f"the unit '{name}' is ambiguous; write {name.upper()} or {name}it") from error
         raise ValueError(unknown("unit", name, _COMMON_UNITS)) from error
-    except (pint.PintError, TokenError, ArithmeticError, AssertionError, TypeError, ValueError) as error:
+    except (pint.PintError, TokenError, ArithmeticError, AssertionError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"'{text}' is not a unit") from error
+    if not 0 < unit.factor < math.inf:
+        raise ValueError(f"the unit '{text}' is too large or too small")
+    return unit
 
 
 def parse_quantity(text: str) -> Quantity:
     """A number with an optional unit, such as `1700 MHz` or `304`."""
     number, unit = split_quantity(text)
-    return Quantity(number, unit, parse_unit(unit))
+    quantity = Quantity(number, unit, parse_unit(unit))
+    if not math.isfinite(quantity.base):
+        raise ValueError(f"'{text}' is too large")
+    return quantity
 
 
 def split_quantity(text: str) -> tuple[float, str]:

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 from pydantic_core import PydanticCustomError
 
 from counterhouse.common.errors import Location, UserError, unknown
+from counterhouse.common.json_text import parse_json
 from counterhouse.common.text import read_text, shown
 
 MAX_NODES = 1_000_000
@@ -174,6 +175,8 @@ class _Builder:
             return [self.build(item, depth + 1) for item in node.value]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, depth)
+        if "\0" in node.value:
+            raise UserError("holds a NUL character", self._where(node))
         return None if node.tag.endswith(":null") else node.value
 
     def _mapping(self, node: yaml.MappingNode, depth: int) -> dict[str, Any]:
@@ -204,8 +207,8 @@ class _Builder:
 
 def load_json(path: Path) -> Any:
     try:
-        return json.loads(read_text(path))
+        return parse_json(read_text(path))
     except json.JSONDecodeError as error:
         raise UserError(f"is not valid JSON: {error.msg}", Location(shown(path), error.lineno)) from error
-    except RecursionError as error:
+    except ValueError as error:
         raise UserError("is nested too deep", Location(shown(path))) from error

@@ -9,7 +9,7 @@ from counterhouse.ingest.readers import read_dump
 from counterhouse.ingest.readers.base import Dump, UnreadableError
 from counterhouse.ingest.readers.long_text import Text, whole
 from counterhouse.ingest.score_files import MAX_BYTES
-from counterhouse.ingest.searches import OWN_TEXT, Found, Matches, Search
+from counterhouse.ingest.searches import OWN_TEXT, Found, Matches, Search, SearchError
 
 
 def search_own_text(content: Text, dump: Dump, searches: Sequence[Search]) -> Found:
@@ -20,7 +20,10 @@ def search_own_text(content: Text, dump: Dump, searches: Sequence[Search]) -> Fo
 
 
 def _matches(text: str, dump: Dump, search: Search) -> Matches:
-    found = search.find(text)
+    try:
+        found = search.find(text)
+    except SearchError as error:
+        return Matches(fault=str(error))
     texts = [one for _, one in found]
     if not found or (len(dump.recordings) == 1 and len(set(texts)) == 1):
         return Matches(texts=texts, before=[0] * len(texts))

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from counterhouse.common.errors import UserError
+from counterhouse.common.ranges import checked_time
 from counterhouse.common.text import shown
 from counterhouse.common.times import parse_time
 from counterhouse.ingest.run_settings import Layer
 
 _SETTINGS = ("host", "platform", "benchmark", "started_at", "cpu_model", "gpu_model", "instance_type")
-_TOKEN = re.compile(r"\{(\w*)\}|(\*)|([^{}*]+)|(.)")
+_TOKEN = re.compile(r"\{(\w*)\}|(\*+)|([^{}*]+)|(.)")
 _DATE = r"\d{4}[-_.]?\d\d[-_.]?\d\d(?:[-_T ]?\d\d[-_.:]?\d\d(?:[-_.:]?\d\d)?(?:Z|\+\d\d:?\d\d)?)?|1\d{9}"
 _EXTENSIONS = re.compile(r"(\.(csv|tsv|txt|log|out|jsonl?|stat|perf|gz|zst))+$", re.IGNORECASE)
 
@@ -72,13 +73,18 @@ def _translate(part: str, pattern: str) -> str:
         whole_name = part == f"{{{name}}}"
         matcher = _DATE if name == "started_at" and not whole_name else "[^/]+?"
         pieces.append(re.escape(literal) if literal else "[^/]*" if star else f"(?P<{name}>{matcher})")
+    # Before another wildcard, a name's shortest match is as good as any. Trying no other avoids backtracking.
+    for index in range(len(pieces) - 2):
+        name, literal, following = pieces[index : index + 3]
+        if name.endswith("[^/]+?)") and not literal.startswith(("(", "[")) and "[^/]" in following:
+            pieces[index : index + 2] = "", f"(?>{name}{literal})"
     return "".join(pieces)
 
 
 def _layer(fields: Mapping[str, str]) -> Layer | None:
     try:
         if "started_at" in fields:
-            parse_time(fields["started_at"])
+            checked_time(parse_time(fields["started_at"]))
     except ValueError:
         return None
     layer: Layer = {name: value for name, value in fields.items() if name in _SETTINGS}

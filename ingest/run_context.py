@@ -20,7 +20,7 @@ class Score(BaseModel, frozen=True):
     @property
     def known_unit(self) -> Unit | None:
         """Anything unknown that is counted per time, such as frames/s, is taken for operations."""
-        as_operations = re.sub(r"^[A-Za-z][\w -]*?\s*(/|\bper\b)", "op/", self.unit or "")
+        as_operations = re.sub(r"^[A-Za-z][\w -]{0,100}?\s*+(/|\bper\b)", "op/", self.unit or "")
         for text in (self.unit or "", as_operations):
             with suppress(ValueError):
                 return parse_unit(text)

@@ -10,9 +10,10 @@ from pydantic import BaseModel, Discriminator, Field, Tag, model_validator
 from counterhouse.catalog.formula import Ref, refs
 from counterhouse.catalog.model import Catalog
 from counterhouse.catalog.schema import QuantityText
-from counterhouse.catalog.units import describe, parse_quantity, parse_seconds
+from counterhouse.catalog.units import describe, parse_quantity, parse_seconds, split_quantity
 from counterhouse.common.documents import Strict, locate, overlay, parsable_by, parse_yaml, validate
 from counterhouse.common.errors import Location, UserError, unknown
+from counterhouse.common.ranges import NUMBER_RANGE, TIME_RANGE, is_in_range, is_time_in_range
 from counterhouse.common.text import parse_text
 from counterhouse.common.times import parse_time, parse_zone
 from counterhouse.ingest.cpu_files import CpuFiles
@@ -177,6 +178,7 @@ class RunFiles:
 def check_layer(layer: Layer, catalog: Catalog, where: Location) -> None:
     """Refuses settings that are malformed, or that name what the catalog lacks."""
     settings = validate(RunSettings, layer, where)
+    _check_ranges(settings, layer, where)
     if settings.platform:
         catalog.platform(settings.platform, locate(layer, "platform") or where)
     for name, score in settings.scores.items():
@@ -195,6 +197,21 @@ def check_layer(layer: Layer, catalog: Catalog, where: Location) -> None:
             raise UserError(f"spec {name} must be more than zero", at)
         if parse_quantity(text).unit.dimension not in dimensions:
             raise UserError(f"spec {name} must be in a unit like {describe(dimensions[0])}, not '{text}'", at)
+
+
+def _check_ranges(settings: RunSettings, layer: Layer, where: Location) -> None:
+    """The model does not check these, because it also loads the settings of runs that are already stored."""
+    spans = {("duration",): settings.duration} | {("window", name): text for name, text in settings.window}
+    numbers = {
+        **{path: parse_seconds(text) for path, text in spans.items() if text},
+        **{("specs", name): parse_quantity(text).base for name, text in settings.specs.items()},
+        **{("scores", name): split_quantity(score.value)[0] for name, score in settings.scores.items() if score.value},
+    }
+    for path, number in numbers.items():
+        if not is_in_range(number):
+            raise UserError(f"{'.'.join(path)}: is out of range: {NUMBER_RANGE}", locate(layer, *path) or where)
+    if settings.started_at and not is_time_in_range(parse_time(settings.started_at)):
+        raise UserError(f"started_at: is out of range: {TIME_RANGE}", locate(layer, "started_at") or where)
 
 
 def _without_edits(options: Layer, before: Layer, after: Layer) -> Layer:

@@ -55,4 +55,4 @@ def _matches(tree: FileTree, path: str, entry: Entry, search: Search) -> Matches
         text = decoded(tree.read(path))
     except (OSError, UserError) as error:
         return Matches(fault=f"cannot be read: {getattr(error, 'strerror', None) or error}")
-    return Matches(texts=[one for _, one in search.find(text.replace("\r\n", "\n"))])
+    return search.matches(text.replace("\r\n", "\n"))

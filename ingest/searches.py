@@ -1,10 +1,7 @@
 """What run.yaml asks to be taken out of a text: a score, or a label."""
 
-import json
-import math
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Annotated, Any, Literal
@@ -13,11 +10,18 @@ from pydantic import BaseModel, model_validator
 
 from counterhouse.catalog.units import split_quantity
 from counterhouse.common.documents import Strict, parsable_by
+from counterhouse.common.json_text import documents_in
+from counterhouse.common.patterns import PatternError, check_syntax, matches_of
+from counterhouse.common.ranges import NUMBER_RANGE, is_in_range
 from counterhouse.common.text import digest
 from counterhouse.ingest.readers.dcperf import numbers_in
 
 OWN_TEXT = ""  # stands for the dump itself among the names of searched files
 MAX_MATCHES = 10_000
+
+
+class SearchError(Exception):
+    """Says why a search gave no result, in words that follow the name of the file."""
 
 
 class Matches(BaseModel, frozen=True):
@@ -31,14 +35,7 @@ class Matches(BaseModel, frozen=True):
 Found = dict[str, dict[str, Matches]]  # by the search's id, and then by file
 
 
-def _compiled(pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern, re.MULTILINE)
-    except re.error as error:
-        raise ValueError(f"'{pattern}' is not a regular expression: {error}") from error
-
-
-Pattern = Annotated[str, parsable_by(_compiled)]
+Pattern = Annotated[str, parsable_by(check_syntax)]
 
 
 class LabelPattern(Strict):
@@ -55,11 +52,24 @@ class Search(Strict):
         return digest(self.file, self.pattern, self.key)
 
     def find(self, text: str) -> list[tuple[int, str]]:
-        """Returns the offset and the text of each match. A pattern gives its first group that took part."""
+        """Returns the offset and the text of each match. A pattern gives its first group that took part.
+
+        Raises SearchError if the pattern is too costly, or if the key's number is out of range.
+        """
         if self.key:
             return list(islice(_under_key(text, self.key), MAX_MATCHES))
-        found = islice(_compiled(self.pattern or "").finditer(text), MAX_MATCHES)
-        return [(one.start(), next(filter(None, one.groups()), one[0]).strip()[:200]) for one in found]
+        try:
+            found = islice(matches_of(self.pattern or "", text), MAX_MATCHES)
+            return [(one.start(), next(filter(None, one.groups()), one[0]).strip()[:200]) for one in found]
+        except PatternError as error:
+            raise SearchError(f"cannot be searched for '{(self.pattern or '')[:200]}': {error}") from error
+
+    def matches(self, text: str) -> Matches:
+        """Returns the text of each match, or why the search failed."""
+        try:
+            return Matches(texts=[found for _, found in self.find(text)])
+        except SearchError as error:
+            return Matches(fault=str(error))
 
 
 class ScoreEntry(Search):
@@ -79,14 +89,10 @@ class ScoreEntry(Search):
 
 def _under_key(text: str, key: str) -> Iterator[tuple[int, str]]:
     """Looks in each JSON document that starts a line, so that JSON lines and other output around them both work."""
-    wanted = re.sub(r"\[['\"]?([^]'\"]*)['\"]?\]", r".\1", key.removeprefix("$")).strip(".")
-    end = 0
-    for start in islice(re.finditer(r"^[ \t]*(?=\{\s*\"|\[\s*[{\[\d])", text, re.MULTILINE), 100 * MAX_MATCHES):
-        if start.end() >= end:
-            with suppress(json.JSONDecodeError, RecursionError):  # a log's own line may start with a bracket
-                document, end = json.JSONDecoder().raw_decode(text, start.end())
-                yield from (
-                    (start.end(), repr(number))
-                    for path, number in numbers_in(document, "")
-                    if fnmatchcase(path, wanted) and math.isfinite(number)
-                )
+    wanted = re.sub(r"\[['\"]?([^]['\"]*)['\"]?\]", r".\1", key.removeprefix("$")).strip(".")
+    for offset, document in documents_in(text):
+        for number in (number for path, number in numbers_in(document, "") if fnmatchcase(path, wanted)):
+            if not is_in_range(number):
+                line = text.count("\n", 0, offset) + 1
+                raise SearchError(f"has a number out of range under '{key}', from line {line}: {NUMBER_RANGE}")
+            yield offset, repr(number)

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from statistics import fmean
 
 from counterhouse.catalog.units import parse_unit, split_quantity
+from counterhouse.common.ranges import checked_number
 from counterhouse.common.text import in_natural_order, listed, plural
 from counterhouse.ingest.readers.base import Caveat
 from counterhouse.ingest.run import Run
@@ -168,14 +169,15 @@ def _number(text: str, unit: str | None) -> tuple[float, str]:
         text = text.replace(",", ".", 1)
     try:
         value, printed = split_quantity(text)
+        checked_number(value, f"'{text[:40]}'")
         if not (printed and unit) or printed == unit:
             return value, unit or printed
         ours, theirs = parse_unit(unit), parse_unit(printed)
+        if ours.dimension != theirs.dimension:
+            raise _NotFoundError(f"'{text}' cannot be converted to {unit}")
+        return checked_number(value * theirs.factor / ours.factor, f"'{text[:40]}' in {unit}"), unit
     except ValueError as error:
         raise _NotFoundError(str(error)) from error
-    if ours.dimension != theirs.dimension:
-        raise _NotFoundError(f"'{text}' cannot be converted to {unit}")
-    return value * theirs.factor / ours.factor, unit
 
 
 def _glob(run: Run, entry: ScoreEntry) -> str:

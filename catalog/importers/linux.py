@@ -18,6 +18,7 @@ _TOKEN = re.compile(r"0x[0-9a-f]+|[\d.]+(?:e-?\d+)?|(?P<name>(?:[a-z_#]|\\.)(?:[
 _OPERATORS = {"|": " or ", "&": " and ", "^": " != "}
 _WORDS = ("if", "else", "min", "max", "d_ratio", "source_count", "has_event", "strcmp_cpuid_str")
 _MAX_CHAIN = 30
+_MAX_EXPANSIONS = 2000
 _MAX_CONDITIONS = 3
 
 
@@ -42,7 +43,7 @@ def drafts(document: dict[str, Any]) -> Iterator[Draft]:
 
 
 def _fill(entry: dict[str, Any], others: dict[str, Any], cpu_id: str | None, draft: Draft) -> None:
-    scale = re.fullmatch(r"([\d.]+(?:e-?\d+)?)?\s*(.*)", text_at(entry, "ScaleUnit", "1"), re.IGNORECASE)
+    scale = re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:e-?\d+)?)?\s*(.*)", text_at(entry, "ScaleUnit", "1"), re.IGNORECASE)
     assert scale, "the pattern takes any text"
     tree = _Translator(draft, others, cpu_id).formula(entry)
     draft.formula = tree if float(scale[1] or 1) == 1 else Op("*", (tree, Number(float(scale[1]))))
@@ -56,11 +57,15 @@ class _Translator:
     def __init__(self, draft: Draft, others: dict[str, Any], cpu_id: str | None) -> None:
         self.draft, self.others, self.cpu_id = draft, others, cpu_id
         self.under_way: list[object] = []
+        self.expansions = 0
 
     def formula(self, entry: dict[str, Any]) -> Node:
         """A metric that names another gets its value without its ScaleUnit."""
         if len(self.under_way) > _MAX_CHAIN:
             raise refusal(f"is built on other metrics more than {_MAX_CHAIN} deep")
+        self.expansions += 1
+        if self.expansions > _MAX_EXPANSIONS:  # each level can double the formula
+            raise refusal(f"is built on other metrics more than {_MAX_EXPANSIONS:,} times")
         names: dict[str, str] = {}
 
         def replaced(token: re.Match[str]) -> str:
@@ -71,7 +76,7 @@ class _Translator:
 
         text = _TOKEN.sub(replaced, text_at(entry, "MetricExpr"))
         self.under_way.append(entry)
-        tree = translate(text, lambda key: self._meaning(names[key]), self._call)
+        tree = translate(text, lambda key: self._meaning(names.get(key, key)), self._call)
         self.under_way.pop()
         return tree
 

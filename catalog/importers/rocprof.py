@@ -25,7 +25,7 @@ def recognises(document: dict[str, Any]) -> bool:
 def drafts(document: dict[str, Any]) -> Iterator[Draft]:
     panel = document["Panel Config"]
     # Each cache's panel has a Bandwidth and a Hit Rate, so the panel's title is part of the name.
-    title = "" if panel.get("id") == _SPEED_OF_LIGHT else re.sub(r"\(.*?\)", "", text_at(panel, "title", ""))
+    title = "" if panel.get("id") == _SPEED_OF_LIGHT else re.sub(r"\(.{0,200}?\)", "", text_at(panel, "title", ""))
     for source in panel["data source"]:
         table = source.get("metric_table") if isinstance(source, dict) else None
         rows = table.get("metric") if isinstance(table, dict) else None
@@ -53,7 +53,7 @@ def _fill(entry: Any, draft: Draft) -> None:
     if texts[0].count("AVG(") == 1 and "SUM(" not in texts[0]:
         draft.keys["rollup"] = "mean"
     unit = next(filter(None, (text_at(entry, key, "") for key in ("unit", "Unit", "units"))), "")
-    draft.unit = vendors()["rocprof"].unit(re.sub(r"\((.*?) ?\+ ?\$normUnit\)", r"\1 per wave", unit))
+    draft.unit = vendors()["rocprof"].unit(re.sub(r"\((.{0,100}?) ?\+ ?\$normUnit\)", r"\1 per wave", unit))
     peak = text_at(entry, "peak", "100" if unit.lower() == "pct of peak" else "None")
     draft.peak = None if peak in ("None", "N/A") else _formula(draft, peak, level)
 

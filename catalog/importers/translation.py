@@ -62,6 +62,8 @@ def drafted(name: str, fill: Callable[[Draft], None]) -> Draft:
         fill(draft)
     except FormulaError as error:
         draft.reason = str(error)
+    except RecursionError:
+        draft.reason = "is nested too deep, with the metrics that it is built on"
     return draft
 
 

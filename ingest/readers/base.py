@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -12,8 +13,10 @@ from pydantic import BaseModel
 
 from counterhouse.catalog.model import Affects
 from counterhouse.catalog.topology import Breakdown, Hop
+from counterhouse.common.ranges import NUMBER_RANGE, TIME_RANGE, is_time_in_range
 from counterhouse.common.text import plural
 from counterhouse.ingest.readers.long_text import Text
+from counterhouse.ingest.readers.outliers import outliers_in_fields, outliers_in_specs, outliers_in_table
 from counterhouse.warehouse.schemas import READINGS
 
 # A NUMA node is a socket, and anything finer is a cpu. With `device`, each sample ran on just one of the scopes.
@@ -191,3 +194,30 @@ class Reader:
     exporter: Callable[[Path], dict[str, bytes]] | None = None
     binary: bool = False  # the files of its bundles are given as bytes, without decoding
     version: int = 1  # raise it when the reader accepts more, so that skipped and refused files are tried again
+
+    def __post_init__(self) -> None:
+        read = self.read
+        object.__setattr__(self, "read", lambda text, companions: _within_ranges(read(text, companions)))
+
+
+def _within_ranges(dump: Dump | None) -> Dump | None:
+    """Refuses a dump with a number that is out of range, and leaves out a start time that is.
+
+    This holds for every reader, plug-ins included. One that knows a number's line rejects just that line beforehand.
+    """
+    if dump is None:
+        return None
+    for recording in dump.recordings:
+        # Pieces that are not in a list are made or loaded on demand. Their readers check them while parsing.
+        tables = [recording.samples, *(recording.pieces if isinstance(recording.pieces, list) else ())]
+        in_facts = chain(outliers_in_fields(recording.facts, ""), outliers_in_specs(recording.facts.specs))
+        for name, number in chain(*map(outliers_in_table, tables), in_facts):
+            raise UnreadableError(f"it gives {number:g} as a run's {name}, which is out of range: {NUMBER_RANGE}")
+        if (start := recording.facts.started_at) and not is_time_in_range(start):
+            reject = Reject(None, f"its start, {start.isoformat()}, is out of range and is not used: {TIME_RANGE}")
+            recording.facts.started_at = None
+            recording.facts.caveats.append(Caveat(rule="unreadable_lines", message=reject.reason, affects="nothing"))
+            dump.rejects.append(reject)
+        elif start and (offset := start.utcoffset()) and offset.total_seconds() % 60:
+            recording.facts.started_at = start.astimezone(UTC)  # stored offsets are whole minutes
+    return dump

@@ -15,6 +15,8 @@ from counterhouse.ingest.readers.long_text import LongText, Text, normalised
 BLOCK_BYTES = 16 << 20
 MAX_BYTES = 8 << 30
 MAX_LINE_BYTES = 64 << 20
+MAX_EXPANSION = 500
+ALWAYS_UNPACKED_BYTES = 256 << 20
 _HEAD_BYTES = 1 << 10
 _EXCERPT_BYTES = 1 << 20
 _MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
@@ -36,7 +38,8 @@ def read_content(
     compression = None
 
     def read_blocks(file: IO[bytes]) -> Iterator[bytes]:
-        blocks = _blocks(_decompressed(file, compression), block_bytes, binary)
+        stored_bytes = os.fstat(file.fileno()).st_size
+        blocks = _blocks(_decompressed(file, compression), block_bytes, binary, stored_bytes)
         return blocks if binary else as_utf8(blocks)
 
     try:
@@ -80,6 +83,15 @@ def refuse_too_large(size: int) -> None:
         raise UnreadableError(f"holds more than {MAX_BYTES >> 30} GiB; split it")
 
 
+def refuse_expansion(size: int, stored_bytes: int) -> None:
+    """Refuses a small file that unpacks to gigabytes. Counts vary, so no real dump compresses that well."""
+    if size > max(ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * stored_bytes):
+        raise UnreadableError(
+            f"unpacks to more than {ALWAYS_UNPACKED_BYTES >> 20} MiB and {MAX_EXPANSION} times its size; "
+            "if it is a dump, store it unpacked"
+        )
+
+
 def _excerpts(start: bytes, file: IO[bytes] | None) -> Iterator[bytes]:
     """Whole lines from the head of a long text, and from its tail if the file can seek, as perf prints totals last."""
     for size in (_EXCERPT_BYTES, 8 * _EXCERPT_BYTES):  # most dumps show in the first
@@ -89,11 +101,12 @@ def _excerpts(start: bytes, file: IO[bytes] | None) -> Iterator[bytes]:
         yield normalised(file.read(_EXCERPT_BYTES)).partition(b"\n")[2]
 
 
-def _blocks(stream: Any, block_bytes: int, binary: bool) -> Iterator[bytes]:
+def _blocks(stream: Any, block_bytes: int, binary: bool, stored_bytes: int) -> Iterator[bytes]:
     size = line_bytes = 0
     while block := stream.read(block_bytes):
         size += len(block)
         refuse_too_large(size)
+        refuse_expansion(size, stored_bytes)
         line_bytes = 0 if binary or b"\n" in block or b"\r" in block else line_bytes + len(block)
         if line_bytes >= MAX_LINE_BYTES:
             raise UnreadableError(f"has a line of more than {MAX_LINE_BYTES >> 20} MiB")

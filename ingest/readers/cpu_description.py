@@ -74,7 +74,7 @@ def _cpu_id(fields: dict[str, str]) -> str | None:
 def _layout(found: dict[str, list[str]]) -> dict[str, str]:
     def number(key: str) -> int:
         values = set(found[key])
-        return int(one) if len(values) == 1 and (one := values.pop()).isdecimal() else 0
+        return int(one) if len(values) == 1 and (one := values.pop()).isdecimal() and len(one) < 10 else 0
 
     sockets, siblings, cores = len(set(found["physical id"])), number("siblings"), number("cpu cores")
     is_whole = len(set(found["processor"])) >= sockets * siblings > 0  # people often paste only the first processor

@@ -4,7 +4,6 @@ Each log comes from a perf process with its own clock, so its intervals are samp
 named after it. The folder's CSVs are derived from the logs, and are not read.
 """
 
-import json
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -14,6 +13,8 @@ from typing import Any
 import pyarrow as pa
 
 from counterhouse.common.arrays import coded, factorize
+from counterhouse.common.json_text import parse_json
+from counterhouse.common.ranges import checked_number, is_in_range
 from counterhouse.ingest.readers import perf_stat
 from counterhouse.ingest.readers.base import (
     Bundle,
@@ -55,7 +56,7 @@ def read(_main: Text, files: Mapping[str, Text]) -> Dump:
     documents = {
         name: _document(name, whole(content), rejects) for name, content in files.items() if name.endswith(".json")
     }
-    _describe(run.facts, documents)
+    _describe(run.facts, documents, rejects)
     if not logs and not run.facts.scores:
         line, reason = rejects[0] if rejects else Reject(None, "it has no perf log and no scores")
         raise UnreadableError(reason, line)
@@ -105,14 +106,14 @@ def _joined(logs: dict[str, Recording]) -> Recording:
 
 def _document(name: str, content: bytes, rejects: list[Reject]) -> dict[str, Any]:
     try:
-        document = json.loads(content.decode())
-    except (ValueError, RecursionError) as error:
+        document = parse_json(content.decode())
+    except ValueError as error:
         rejects.append(Reject(getattr(error, "lineno", None), f"{name} was left out: it is not valid JSON ({error})"))
         return {}
     return _mapping(document[-1] if isinstance(document, list) and document else document)
 
 
-def _describe(facts: Facts, documents: dict[str, dict[str, Any]]) -> None:
+def _describe(facts: Facts, documents: dict[str, dict[str, Any]], rejects: list[Reject]) -> None:
     """Fills in the host, time and scores. Of several jobs in one folder, only the last has unprefixed scores."""
     ordered = sorted(
         documents.items(), key=lambda item: (_number(item[1].get("timestamp")) or 0, len(item[0]), item[0])
@@ -132,11 +133,15 @@ def _describe(facts: Facts, documents: dict[str, dict[str, Any]]) -> None:
     facts.benchmark = str(result.get("benchmark_name") or results[-1][0][1]) if results else None
     if 0 < (seconds := _number(result.get("timestamp") or specs.get("timestamp")) or 0) < 1e11:
         facts.started_at = datetime.fromtimestamp(seconds, UTC)
-    if sockets := _number(topology.get("Socket(s)")):
+    if (sockets := _number(topology.get("Socket(s)"))) and is_in_range(sockets):
         facts.specs["sockets"] = f"{sockets:g}"
     for name, document in results:
         prefix = "" if document is result else f"{name[1]}.iter_{name[2]}"
-        facts.scores |= dict(numbers_in(document.get("metrics"), prefix))
+        for score, number in numbers_in(document.get("metrics"), prefix):
+            try:
+                facts.scores[score] = checked_number(number, f"in {name[0]}, the score {score[:100]}")
+            except ValueError as error:
+                rejects.append(Reject(None, str(error)))
 
 
 def numbers_in(value: Any, name: str, depth: int = 0) -> Iterator[tuple[str, float]]:
@@ -149,10 +154,11 @@ def numbers_in(value: Any, name: str, depth: int = 0) -> Iterator[tuple[str, flo
 
 
 def _number(value: Any) -> float | None:
-    is_number = re.fullmatch(r"\s*-?\d{1,100}(\.\d+)?([eE][-+]?\d{1,3})?\s*", str(value)) and math.isfinite(
-        float(value)
-    )
-    return float(value) if is_number else None
+    """One that is too large for a float is infinite."""
+    if isinstance(value, float):
+        return None if math.isnan(value) else value
+    is_number = isinstance(value, str | int) and re.fullmatch(r"-?\d+(\.\d+)?([eE][-+]?\d+)?", str(value).strip())
+    return float(str(value).strip()) if is_number else None
 
 
 def _mapping(value: Any) -> dict[str, Any]:

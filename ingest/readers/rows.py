@@ -3,12 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from math import isfinite
 from statistics import median
 from typing import Any
 
 import pyarrow as pa
 
+from counterhouse.common.ranges import checked_number
 from counterhouse.ingest.readers.base import (
     Dump,
     Facts,
@@ -25,6 +25,7 @@ from counterhouse.warehouse.schemas import READINGS, SAMPLES, Row
 
 NUMBERS = ("value", "time_s", "duration_s", "running_pct")
 COLUMNS = ("event", "scope", "kernel", "unit", "run_id", "sample", *NUMBERS)
+MAX_RUNS = 100_000
 _MAX_REJECTS = 1000
 _NO_VALUE = re.compile(r"|<?not (counted|supported)>?|nan|null|none|n/?a", re.IGNORECASE)
 
@@ -50,6 +51,8 @@ def dump_of_rows(format: str, rows: Iterable[tuple[int | None, Mapping[str, Any]
             by_run[row.get("run_id")].append(_reading(row))
         except ValueError as error:
             rejects.append(Reject(line, str(error)))
+    if len(by_run) > MAX_RUNS:
+        raise UnreadableError(f"holds more than {MAX_RUNS:,} runs; split it")
     recordings = [_recording(format, readings) for readings in by_run.values() if readings]
     if not recordings:
         line, reason = rejects[0] if rejects else Reject(None, "it has no rows")
@@ -76,11 +79,10 @@ def _reading(row: Mapping[str, Any]) -> Row:
 
 def _number(name: str, text: str) -> float:
     try:
-        if isfinite(number := float(text.removesuffix("%") if name == "running_pct" else text)):
-            return number
-    except ValueError:
-        pass
-    raise ValueError(f"{name} is not a number: {text[:100]}")
+        number = float(text.removesuffix("%") if name == "running_pct" else text)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a number: {text[:100]}") from error
+    return checked_number(number, name)
 
 
 def _recording(format: str, readings: list[Row]) -> Recording:

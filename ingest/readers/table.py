@@ -7,15 +7,18 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
 from counterhouse.ingest.readers.base import Dump, Reject, UnreadableError
-from counterhouse.ingest.readers.content import refuse_too_large, starts_with
+from counterhouse.ingest.readers.content import starts_with
 from counterhouse.ingest.readers.digit_groups import DecimalMark, ungrouped
-from counterhouse.ingest.readers.long_text import Text, head_of, whole
+from counterhouse.ingest.readers.long_text import Text, blocks_of, count_lines, head_of, whole
 from counterhouse.ingest.readers.rows import COLUMNS, NUMBERS, dump_of_rows
 
+MAX_ROWS = 3_000_000  # each takes about a kilobyte of memory while it is read
+MAX_BYTES = 512 << 20
 _TITLE_LINES = 10
 _SEPARATORS = ",;\t|"
 
@@ -26,6 +29,8 @@ def read(text: Text, _companions: Mapping[str, Text]) -> Dump | None:
     if found is None:
         return None
     start, separator = found
+    _refuse_past_limits(size=len(text))
+    _refuse_past_limits(rows=sum(map(count_lines, blocks_of(text))) - start - 1)
     lines = whole(text).decode().split("\n", start)[-1]
     rejects: list[Reject] = []
     return dump_of_rows("table", _rows(lines, separator, start, rejects), rejects)
@@ -40,11 +45,38 @@ def export(path: Path) -> dict[str, bytes]:
             names = [name for name in file.schema_arrow.names if _key(name) in COLUMNS]
             if not {"event", "value"} <= set(map(_key, names)):
                 return {}
-            refuse_too_large(file.metadata.num_rows * len(names) * 8)
-            pyarrow.csv.write_csv(file.read(names), written := io.BytesIO())
-    except pa.ArrowException as error:
+            _refuse_past_limits(rows=file.metadata.num_rows, size=_unpacked_bytes(file.metadata, names))
+            if nested := [field.name for field in file.schema_arrow if field.name in names and field.type.num_fields]:
+                raise UnreadableError(f"the column {nested[0]} holds lists or structures, and not single values")
+        # One long text can stand in every row of a small file, so texts are measured before they are written out.
+        with pq.ParquetFile(path, read_dictionary=names) as file:
+            table = file.read(names)
+        _refuse_past_limits(size=sum(_text_bytes(chunk) for column in table.columns for chunk in column.chunks))
+        pyarrow.csv.write_csv(table, written := io.BytesIO())
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        if isinstance(error, OSError) and error.errno:  # Arrow reports damage as an OSError without a number
+            raise
         raise UnreadableError(f"this Parquet file cannot be read: {error}") from error
     return {"table.csv": written.getvalue()}
+
+
+def _refuse_past_limits(rows: int = 0, size: int = 0) -> None:
+    if rows > MAX_ROWS:
+        raise UnreadableError(f"this table has {rows:,} rows, and the limit is {MAX_ROWS:,}; split it")
+    if size > MAX_BYTES:
+        raise UnreadableError(f"this table holds more than {MAX_BYTES >> 20} MiB; split it")
+
+
+def _unpacked_bytes(metadata: pq.FileMetaData, names: list[str]) -> int:
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = (group.column(index) for group in groups for index in range(group.num_columns))
+    return sum(chunk.total_uncompressed_size for chunk in chunks if chunk.path_in_schema in names)
+
+
+def _text_bytes(chunk: pa.Array) -> int:
+    if not pa.types.is_dictionary(chunk.type):
+        return 0
+    return pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices), min_count=0).as_py()
 
 
 def _key(heading: str) -> str:
@@ -57,11 +89,11 @@ def _separator_of_header(line: str) -> str | None:
 
 def _rows(text: str, separator: str, skipped: int, rejects: list[Reject]) -> Iterator[tuple[int, dict[str, object]]]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    header = list(map(_key, next(reader)))
-    if twice := [name for name in COLUMNS if header.count(name) > 1]:
-        raise UnreadableError(f"this table has two columns named {twice[0]}", skipped + 1)
     mark = _decimal_mark(text, separator)
     try:
+        header = list(map(_key, next(reader)))
+        if twice := [name for name in COLUMNS if header.count(name) > 1]:
+            raise UnreadableError(f"this table has two columns named {twice[0]}", skipped + 1)
         for cells in (row for row in reader if any(map(str.strip, row)) and not row[0].startswith("#")):
             if any(cells[len(header) :]):
                 cause = f"has {len(cells)} fields, and the header {len(header)}; a cell with '{separator}' needs quotes"

@@ -1,7 +1,7 @@
 -- One row per kernel dispatch. In the long layout each pass has its own timestamps, and the duration is their median.
 WITH timed AS (
     -- Timestamps pass 2^53, so they are subtracted exactly. Joining passes can leave them fractional.
-    SELECT *, TRY_CAST(start AS DECIMAL(38, 6)) AS start_ns, TRY_CAST("end" AS DECIMAL(38, 6)) AS end_ns FROM rows
+    SELECT *, TRY_CAST(start AS DECIMAL(30, 6)) AS start_ns, TRY_CAST("end" AS DECIMAL(30, 6)) AS end_ns FROM rows
 ),
 dispatches AS (
     SELECT
@@ -11,14 +11,14 @@ dispatches AS (
         min(start_ns) AS start_ns,
         median((end_ns - start_ns)::DOUBLE) / 1e9 AS duration_s,
         MAP {
-            'dispatch': min(TRY_CAST(dispatch AS DOUBLE)),
-            'grid_size': min(TRY_CAST(grid_size AS DOUBLE)),
-            'workgroup_size': min(TRY_CAST(workgroup_size AS DOUBLE)),
-            'vgprs': min(TRY_CAST(vgprs AS DOUBLE)),
-            'accumulation_vgprs': min(TRY_CAST(accumulation_vgprs AS DOUBLE)),
-            'sgprs': min(TRY_CAST(sgprs AS DOUBLE)),
-            'lds_bytes': min(TRY_CAST(lds_bytes AS DOUBLE)),
-            'scratch_bytes': min(TRY_CAST(scratch_bytes AS DOUBLE))
+            'dispatch': min(finite(TRY_CAST(dispatch AS DOUBLE))),
+            'grid_size': min(finite(TRY_CAST(grid_size AS DOUBLE))),
+            'workgroup_size': min(finite(TRY_CAST(workgroup_size AS DOUBLE))),
+            'vgprs': min(finite(TRY_CAST(vgprs AS DOUBLE))),
+            'accumulation_vgprs': min(finite(TRY_CAST(accumulation_vgprs AS DOUBLE))),
+            'sgprs': min(finite(TRY_CAST(sgprs AS DOUBLE))),
+            'lds_bytes': min(finite(TRY_CAST(lds_bytes AS DOUBLE))),
+            'scratch_bytes': min(finite(TRY_CAST(scratch_bytes AS DOUBLE)))
         } AS attributes
     FROM timed
     GROUP BY sample

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from counterhouse.common.ranges import checked_time
 from counterhouse.common.text import valid_utf8
 from counterhouse.common.times import parse_time
 
@@ -40,6 +41,7 @@ class Cursor:
         stamp = self.integer(8) if self.integer(4) == 1 else self.text()
         try:
             moment = datetime.fromtimestamp(stamp, UTC) if isinstance(stamp, int) else parse_time(stamp)
+            checked_time(moment)
         except (ValueError, OverflowError, OSError) as error:
             raise DamagedError(f"at byte {start}, there is no valid time") from error
         return moment.replace(tzinfo=moment.tzinfo or UTC)

@@ -1,11 +1,12 @@
 """pmu_config.json: which event each number on a line is. Events get perf's spelling, with APerf's name as `name=`."""
 
-import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from counterhouse.catalog.event_names import parse_event
+from counterhouse.common.json_text import parse_json
+from counterhouse.common.text import decoded
 from counterhouse.ingest.readers.base import Reject
 
 # Before v0.1.15 a run has no such file. On Graviton every release has counted these, over cycles or instructions.
@@ -33,10 +34,11 @@ class Config:
 def read_config(content: bytes | None, first_record: str, rejects: list[Reject]) -> Config:
     try:
         if content is not None:
-            document = json.loads(content)
+            document = parse_json(decoded(content))
             return _legacy(document) if isinstance(document, list) else _current(document)
-    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
-        rejects.append(Reject(None, f"pmu_config.json was left out: it is not as APerf writes it ({error!r})"))
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        rejects.append(Reject(None, f"pmu_config.json was left out: it is not as APerf writes it ({cause})"))
     if " code-sparsity;" in first_record:
         over = {name: "r11" if name == "ipc" or name.endswith("pkc") else "r8" for name in _GRAVITON}
         return Config({name: [f"r{code:x}", over[name]] for name, code in _GRAVITON.items()})

@@ -41,15 +41,12 @@ def read(text: Text, _companions: Mapping[str, Text]) -> Dump | None:
     if not blocks:
         _refuse_if_likwid(text, rejects, has_banner=has_banner)
         return None
-    runs: list[list[Block]] = [[]]
+    runs: list[dict[tuple[str | None, str, bool], Block]] = [{}]
     for block in blocks:
-        if any(
-            (one.region, one.group) == (block.region, block.group) and _is_gpu(one) == _is_gpu(block)
-            for one in runs[-1]
-        ):
-            runs.append([])
-        runs[-1].append(block)
-    return Dump([_recording(own, rejects) for own in runs], rejects)
+        if (key := (block.region, block.group, _is_gpu(block))) in runs[-1]:
+            runs.append({})
+        runs[-1][key] = block
+    return Dump([_recording(list(own.values()), rejects) for own in runs], rejects)
 
 
 def _refuse_if_likwid(content: bytes, rejects: list[Reject], *, has_banner: bool) -> None:
@@ -74,7 +71,7 @@ def _recording(blocks: list[Block], rejects: list[Reject]) -> Recording:
     for block in blocks:
         regions[block.region, _is_gpu(block)].append(block)
     has_regions = len(regions) > 1 or blocks[0].region is not None
-    samples, readings = list[Row](), list[Row]()
+    samples, readings, leads = list[Row](), list[Row](), _socket_leads(blocks)
     for sample, ((region, _), own) in enumerate(regions.items()):
         times = [_seconds(block) for block in own]
         total = sum(filter(None, times)) if all(times) else None
@@ -85,10 +82,10 @@ def _recording(blocks: list[Block], rejects: list[Reject]) -> Recording:
                 if total and len(own) > 1
                 else {}
             )
-            readings += ({"sample": sample} | row | share for row in _readings(block, _socket_leads(blocks)))
+            readings += ({"sample": sample} | row | share for row in _readings(block, leads))
     banner, events = blocks[0].banner, list(dict.fromkeys(row["event"] for row in readings))
-    specs = {"sockets": str(len(leads))} if (leads := _socket_leads(blocks) - {"all"}) else {}
-    if clock := re.fullmatch(r"(\d+[.,]?\d*) ?([GM]Hz)", banner.get("clock", "")):
+    specs = {"sockets": str(sockets)} if (sockets := len(leads - {"all"})) else {}
+    if clock := re.fullmatch(r"(\d{1,9}(?:[.,]\d{0,20})?) ?([GM]Hz)", banner.get("clock", "")):
         specs |= (
             {"nominal_clock": f"{clock[1].replace(',', '.')} {clock[2]}"} if float(clock[1].replace(",", ".")) else {}
         )

@@ -5,10 +5,11 @@ import re
 from dataclasses import dataclass, field
 from itertools import dropwhile
 
+from counterhouse.common.ranges import checked_number
 from counterhouse.ingest.readers.base import Reject
 
 _TITLE = re.compile(r"(?:Region:? (?P<region>.+?), ?)?Group \d+(?:: ?| (?:Raw|Metric)(?: STAT)?,)(?P<group>[^,]*).*")
-_BANNER = re.compile(r"CPU (name|clock):[\s,;]*(.*?)[\s,;]*")
+_BANNER = re.compile(r"CPU (name|clock):[\s,;]*+(.*[^\s,;]|)[\s,;]*")
 _HEADINGS = {"Region Info": "times", "Event": "events", "Metric": "metrics"}
 _PLACE = re.compile(r"(?i)(?:HWThread|Core) ?(\d{1,6})|(GPU) ?(\d{1,3})|Sum|Min|Max|Avg")
 _VALUE = re.compile(r"-|-?nan|-?inf|-?\d{1,25}([.,]\d{1,30})?(e[-+]?\d{1,2})?", re.IGNORECASE)
@@ -99,7 +100,7 @@ class _Parser:
                 return
             raise ValueError(f"likwid's row for {name[:40]} is damaged or cut off")
         values = {
-            column: float(text.replace(",", ".")) if text[-1].isdigit() else None
+            column: checked_number(float(text.replace(",", ".")), name[:40]) if text[-1].isdigit() else None
             for column, text in zip(self.columns, texts, strict=True)
         }
         if self.table == "events":

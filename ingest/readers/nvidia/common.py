@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from math import isfinite
 from typing import NamedTuple
 
 import pyarrow as pa
 
+from counterhouse.common.ranges import is_in_range
 from counterhouse.ingest.readers.base import Facts, Recording, Reject, UnreadableError, set_aside
 from counterhouse.ingest.readers.digit_groups import DecimalMark
 from counterhouse.ingest.readers.long_text import Text, whole
@@ -57,11 +57,15 @@ def decimal_mark(numbers: Iterable[str]) -> DecimalMark:
 
 
 def number(text: str, mark: DecimalMark = ".") -> float | None:
-    """Returns None for any text that is not a finite number."""
+    """Returns None for any text that is not a number, or is out of range."""
     if not (found := _NUMBER[mark].fullmatch(text)):
         return None
     value = float((text.replace(found[2][0], "") if found[2] else text).replace(mark, "."))
-    return value if isfinite(value) else None
+    return value if is_in_range(value) else None
+
+
+def not_a_number(line: int, name: str, text: str) -> Reject:
+    return Reject(line, f"{name[:100]} is {text[:40]!r}, which is not a number, or is out of range")
 
 
 def architecture(compute_capability: str | None) -> str:

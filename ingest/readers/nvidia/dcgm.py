@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
+from counterhouse.common.ranges import TIME_RANGE, is_time_in_range
 from counterhouse.ingest.readers.base import Dump, Reject
 from counterhouse.ingest.readers.long_text import Text, head_of
 from counterhouse.ingest.readers.nvidia import common
@@ -83,7 +84,7 @@ def read_scrape(text: Text, _companions: Mapping[str, Text]) -> Dump | None:
         if not (series := _SERIES.fullmatch(line)):
             rejects += [Reject(at, "is not a whole series")] if _SERIES_START.match(line) else []
             continue
-        name, written = series[1].upper(), re.findall(r'(\w+)="((?:[^"\\]|\\.)*)"', series[2])
+        name, written = series[1].upper(), re.findall(r'\b(\w++)="((?:[^"\\]|\\.)*+)"', series[2])
         labels = {key.lower(): value for key, value in written if value}
         machine = {
             ours: labels[key] for ours, key in (("host", "hostname"), ("gpu_model", "modelname")) if key in labels
@@ -96,6 +97,9 @@ def read_scrape(text: Text, _companions: Mapping[str, Text]) -> Dump | None:
             first_labels, before = {}, name
         if first_labels.setdefault((machine.get("host", ""), labels.get("uuid", ""), scope), series[2]) == series[2]:
             time = datetime.fromtimestamp(int(series[4]) / 1000, UTC) if series[4] else None
+            if time and not is_time_in_range(time):
+                rejects.append(Reject(at, f"its timestamp is out of range: {TIME_RANGE}"))
+                continue
             polls.append(Poll(scope, {name: _value(name, series[3], at, rejects)}, machine, time=time))
     for key in ("host", "gpu_model"):  # labels vary even within a scrape
         if len(told := {poll.machine[key] for poll in polls if key in poll.machine}) == 1:
@@ -107,6 +111,6 @@ def read_scrape(text: Text, _companions: Mapping[str, Text]) -> Dump | None:
 def _value(name: str, text: str, line: int, rejects: list[Reject]) -> tuple[float | None, str | None]:
     figure, unit = common.number(text), _UNITS.get(name, "count" if name.endswith("_RATIO") else None)
     if figure is None and unit and not _BLANK_WORDS.fullmatch(text):
-        rejects.append(Reject(line, f"{name} is {text[:40]!r}, which is not a number"))
+        rejects.append(common.not_a_number(line, name, text))
     has_no_sensor = name == "DCGM_FI_DEV_MEMORY_TEMP" and figure == 0
     return None if figure in _BLANK_CODES or has_no_sensor else figure, unit

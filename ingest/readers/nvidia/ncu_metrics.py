@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from counterhouse.ingest.readers.base import Reject
 from counterhouse.ingest.readers.digit_groups import DecimalMark
-from counterhouse.ingest.readers.nvidia.common import number
+from counterhouse.ingest.readers.nvidia.common import not_a_number, number
 from counterhouse.ingest.readers.nvidia.ncu_pages import Cell, Launch
 
 DURATION = "gpu__time_duration.sum"
@@ -84,8 +84,8 @@ class Measured:
         return printed or (self.cycles / self.clock if self.cycles and self.clock else None)
 
     @property
-    def invocations(self) -> int:
-        return int(float(self.launch.about.get("invocations", "1").partition(".")[0] or 1))
+    def invocations(self) -> float:
+        return float(self.launch.about.get("invocations", "1").partition(".")[0] or 1)
 
 
 def is_level(name: str, unit: str | None) -> bool:
@@ -118,7 +118,7 @@ def _value(cell: Cell, mark: DecimalMark, rejects: list[Reject]) -> Value | None
     if text.lower() in _BLANKS:
         return Value(None, unit, _BLANKS[text.lower()])
     if text and (unit or cell.unit == "inst") and text.lower() != "no data":  # a value without a unit may be a word
-        rejects.append(Reject(cell.line, f"{cell.name[:100]} is {text[:40]!r}, which is not a number"))
+        rejects.append(not_a_number(cell.line, cell.name, text))
     return None
 
 

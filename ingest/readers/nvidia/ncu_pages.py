@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from counterhouse.ingest.readers.base import Reject
+from counterhouse.ingest.readers.base import Reject, UnreadableError
 
 CSV_HEADER = re.compile(r'^[ \t,;]*"?ID"? *([,;\t])(?=.*Kernel Name)(?=.*(?:Metric Name|\w__\w))', re.I | re.M)
 HEADING = re.compile(
-    r"^[ \t]*(?P<kernel>\S.*?)(?:\s+\([\d, ]+\)x\([\d, ]+\))?(?:, (?P<time>\d{4}-\w+-\d+ [\d:]+))?"
-    r"(?P<about>(?:, (?:Context|Stream|Device|CC|Invocations|Block Size|Grid Size) [\d.]+){2,})[ \t]*$",
+    r"^[ \t]*(?P<kernel>\S.*?)(?:(?<!\s)\s++\([\d, ]+\)x\([\d, ]+\))?(?:, (?P<time>\d{4}-\w+-\d+ [\d:]+))?"
+    r"(?P<about>(?:, (?:Context|Stream|Device|CC|Invocations|Block Size|Grid Size) [\d.]+){2,12})[ \t]*$",
     re.I,
 )
 HEADING_END = re.compile(r", (?:Context \d+, Stream|Invocations) \d", re.I)
+_ID_WIDTH = 200  # a row starts with its ID, which is a number
 _PROCESS = re.compile(r"\[\d+\] \S.*@(\S+)")
 _PARAGRAPH = re.compile(r"(OPT|INF|WRN|ERR)\s|Note: |==\w+==")
 _UNIT = re.compile(r"[a-z%][\w/%]*|[KMGT](byte|hz)\S*")
@@ -44,7 +45,7 @@ def csv_launches(lines: list[str], rejects: list[Reject]) -> list[Launch]:
         key = table, columns.get("process id", ""), columns["id"]
         if key not in launches:
             about = {ours: text for theirs, ours in _ABOUT.items() if (text := columns.get(theirs))}
-            launches[key] = Launch(columns["kernel name"], about)
+            launches[key] = Launch(columns.get("kernel name", ""), about)
         if "metric name" not in columns:
             launches[key].cells += [
                 Cell(line, "", name, units.get(name, ""), row[name]) for name in row if "__" in name
@@ -62,10 +63,11 @@ def _csv_rows(lines: list[str], rejects: list[Reject]) -> Iterator[tuple[int, in
     for at, line in enumerate(lines, 1):
         if found := CSV_HEADER.match(line):
             table, separator, units = at, found[1], {}
-            header = [name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+            header = _header(line, separator, at)
             names = [name.lower() for name in header]
             needed = names.index("metric value") + 1 if "metric value" in names else len(names)
-        elif header and re.match(rf'[ \t,;]*"?[\d.]*"? *{separator}', line):  # any other line is the program's output
+        # Any other line is the program's output.
+        elif header and re.match(rf'[ \t,;]*"?[\d.]*"? *{separator}', line[:_ID_WIDTH]):
             try:
                 cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True, strict=True))
             except csv.Error as error:
@@ -78,6 +80,16 @@ def _csv_rows(lines: list[str], rejects: list[Reject]) -> Iterator[tuple[int, in
                 yield table, at, row, units
             else:
                 rejects.append(Reject(at, f"has {len(cells)} fields where the header has {len(header)}"))
+
+
+def _header(line: str, separator: str, at: int) -> list[str]:
+    try:
+        header = [name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    except csv.Error as error:
+        raise UnreadableError(f"ncu's header is not valid CSV: {error}", at) from error
+    if not {"id", "kernel name"} <= {name.lower() for name in header}:
+        raise UnreadableError("ncu's header is damaged: it lacks the column ID or Kernel Name", at)
+    return header
 
 
 def text_launches(lines: list[str], rejects: list[Reject]) -> list[Launch]:

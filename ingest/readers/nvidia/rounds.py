@@ -67,7 +67,8 @@ def _recording(format: str, polls: list[Poll], rejects: list[Reject]) -> Recordi
 
 def _samples(times: list[datetime | None]) -> list[Row]:
     """A round stands for the time since the one before it, and the first for the usual time."""
-    known = [time for time in times if time]
+    # A time with a zone cannot be compared with one that has none.
+    known = [time for time in times if time and times[0] and bool(time.tzinfo) == bool(times[0].tzinfo)]
     steps = [(later - earlier).total_seconds() for earlier, later in pairwise(known)]
     if len(known) < len(times) or not steps or min(steps) <= 0:
         return [{"sample": at, "duration_s": None} for at in range(len(times))]

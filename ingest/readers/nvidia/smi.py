@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
+from counterhouse.common.ranges import TIME_RANGE, is_time_in_range
 from counterhouse.common.times import parse_time
 from counterhouse.ingest.readers.base import Caveat, Dump, Reject
 from counterhouse.ingest.readers.digit_groups import DecimalMark
@@ -13,9 +14,9 @@ from counterhouse.ingest.readers.nvidia import common
 from counterhouse.ingest.readers.nvidia.rounds import Poll, dump_of_polls
 
 _KNOWN_COLUMN = re.compile(
-    r'(^|[,;\t])[ "]*((utilization|power|clocks|memory)\.[\w.]+ \[\w*%?\]|temperature\.gpu)"? *($|[,;\t])', re.I
+    r'(^|[,;\t])[ "]*+((utilization|power|clocks|memory)\.[\w.]+ \[\w*%?\]|temperature\.gpu)"? *($|[,;\t])', re.I
 )
-_COLUMN = re.compile(r"(.*?)(?: \[(.+)\])?")
+_COLUMN = re.compile(r"(.*?)(?: \[([^[]+)\])?")
 _QUANTITY = re.compile(r"(temperature|ecc\.errors|retired_pages|remapped_rows|pcie\.link)\.")  # those with no unit
 _BLANK = re.compile(r"\[.*\]|n/a|", re.I)
 _UNITS = {"%": "percent", "w": "W", "mhz": "MHz", "mib": "MiB"}
@@ -48,9 +49,13 @@ def read(text: Text, _companions: Mapping[str, Text]) -> Dump | None:
         for name, unit in ((name, unit) for name, unit in columns if unit or _QUANTITY.match(name)):
             figure = common.number(_bare(row[name]), mark) if name in row else None
             if unit and figure is None and name in row:
-                rejects.append(Reject(at, f"{name} is {row[name][:40]!r}, which is not a number"))
+                rejects.append(common.not_a_number(at, name, row[name]))
             poll.values[name] = figure, unit and _UNITS.get(unit, unit)
-        polls.append(_described(poll, row, mark))
+        _describe(poll, row, mark)
+        if poll.time and not is_time_in_range(poll.time):
+            rejects.append(Reject(at, f"its timestamp is out of range: {TIME_RANGE}"))
+            poll.time = None
+        polls.append(poll)
     dump = dump_of_polls("nvidia-smi", polls, rejects)
     if not {"index", "uuid", "pci.bus_id", "serial"} & {name for name, _ in columns} and len(polls) > 1:
         message = "no column tells GPUs apart, so all rows are taken for one GPU's; add index to the query"
@@ -70,10 +75,10 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _bare(cell: str) -> str:
-    return re.sub(r"\s*(%|W|MHz|MiB|[mu]s|C)$", "", cell, flags=re.I)
+    return re.sub(r"(%|W|MHz|MiB|[mu]s|C)$", "", cell, flags=re.I).rstrip()
 
 
-def _described(poll: Poll, row: dict[str, str], mark: DecimalMark) -> Poll:
+def _describe(poll: Poll, row: dict[str, str], mark: DecimalMark) -> None:
     if capability := common.number(row.get("compute_cap", ""), mark):
         poll.machine["gpu_arch"] = common.architecture(f"{capability:.1f}")
     if name := row.get("name"):
@@ -83,4 +88,3 @@ def _described(poll: Poll, row: dict[str, str], mark: DecimalMark) -> Poll:
             poll.specs[spec] = f"{figure:g} {unit}"
     with suppress(ValueError):  # without times, every round weighs the same
         poll.time = parse_time(row["timestamp"].replace("/", "-")) if "timestamp" in row else None
-    return poll

@@ -10,6 +10,7 @@ from datetime import datetime
 
 import numpy as np
 
+from counterhouse.common.ranges import is_time_in_range
 from counterhouse.common.times import parse_time
 from counterhouse.ingest.readers.base import Dump, Reject, UnreadableError
 from counterhouse.ingest.readers.cpu_description import describe_cpu
@@ -22,7 +23,7 @@ from counterhouse.ingest.readers.perf_stat.stitching import stitched
 MAX_REJECTS = 1000
 _HEADINGS = re.compile(rb"^(?:# started on | *Performance counter stats for |# +time\b)", re.MULTILINE)
 _METRIC_ONLY = re.compile(
-    rb"\s*(?:\{\}\s*)?(?:\{[^\n]*\"(?:metric-value|insn per cycle|GHz)\""
+    rb"\s*+(?:\{\}\s*+)?(?:\{[^\n]*\"(?:metric-value|insn per cycle|GHz)\""
     rb"|[^\n]*(?:insn per cycle|tma_retiring|Inbound Read\(MB\))[^\n]*\n[^a-zA-Z\n]*\d)"
 )
 _TOP_DOWN_TABLE = re.compile(rb"(?:retiring|tma_retiring)\W+(?:bad speculation|(?:% +)?tma_)[^\n]*\n+[^a-z\n]*\d")
@@ -54,7 +55,7 @@ def read(text: Text, _companions: Mapping[str, Text]) -> Dump | None:
     cpu = describe_cpu(head_of(text) if isinstance(text, LongText) else text)
     for run in recordings:
         run.facts.machine, run.facts.specs = dict(cpu.machine), dict(cpu.specs)
-        if first and run.facts.started_at:
+        if first and run.facts.started_at and is_time_in_range(first) and is_time_in_range(run.facts.started_at):
             run.facts.offset_s = (run.facts.started_at - first).total_seconds()
     if len(rejects) > MAX_REJECTS:
         rest = Reject(
@@ -107,10 +108,15 @@ def _started_at(section: bytes) -> datetime | None:
         return None
 
 
+def _has_digit(content: bytes, besides: bytes) -> bool:
+    """Returns whether there is a digit outside the lines that match a pattern."""
+    return bool(re.search(rb"\d", re.sub(rb"(?m)^.*(%b).*" % besides, b"", content)))
+
+
 def _refuse_if_perf(content: bytes, rejects: list[Reject]) -> None:
     heading = _HEADINGS.search(content)
     has_marker = heading is not None and (heading[0].startswith((MARKER, b" ", b"P")) or heading.start() == 0)
-    start = re.compile(rb"(?:# started on .*|\s)*").match(content)
+    start = re.compile(rb"(?:# started on .*|\s)*+").match(content)
     body, line = (content[start.end() :], content.count(b"\n", 0, start.end()) + 1) if start else (content, 1)
     if b"Inbound Read(MB)" in body[:4096] and (has_marker or _METRIC_ONLY.match(body[:4096])):
         raise UnreadableError("perf stat --iostat prints no counts; record with -e instead", line)
@@ -119,9 +125,9 @@ def _refuse_if_perf(content: bytes, rejects: list[Reject]) -> None:
         raise UnreadableError(cause, line)
     if rejects and (has_marker or len(rejects) * 2 >= body.strip().count(b"\n") + 1):
         raise UnreadableError(f"no line could be read; the first: {rejects[0].reason}", rejects[0].line)
-    if has_marker and not re.search(rb"\d", re.sub(rb".*(Performance counter stats|# +time +counts).*", b"", body)):
+    if has_marker and not _has_digit(body, besides=rb"Performance counter stats|# +time +counts"):
         raise UnreadableError("holds no readings: perf was stopped, or is still running", 1)
-    if has_marker and not re.search(rb"\d", re.sub(rb".*(Performance counter stats|seconds ).*", b"", body)):
+    if has_marker and not _has_digit(body, besides=rb"Performance counter stats|seconds "):
         raise UnreadableError("holds times but no counts: it looks like perf stat --null", line)
     if has_marker or _METRIC_ONLY.match(body[:4096]):
         raise UnreadableError("holds no counts: it looks like perf stat --metric-only; record without that flag", line)

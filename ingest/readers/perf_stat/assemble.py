@@ -1,5 +1,6 @@
 """Divides a block of records into runs, and each run into samples."""
 
+from collections import deque
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import pairwise
@@ -46,14 +47,14 @@ def _runs(block: Block) -> Iterator[tuple[pa.Table, pa.Table]]:
     timed = time >= 0
     restarts = (timed[1:] != timed[:-1]) | (timed[1:] & (time[1:] < time[:-1]))
     edges = [0, *(np.flatnonzero(restarts) + 1), len(records)]
-    segmentes = [(bool(timed[start]), records.slice(start, end - start)) for start, end in pairwise(edges)]
+    segments = deque((bool(timed[start]), records.slice(start, end - start)) for start, end in pairwise(edges))
     nothing = records.slice(0, 0)
-    while segmentes:
-        has_intervals, segment = segmentes.pop(0)
+    while segments:
+        has_intervals, segment = segments.popleft()
         if not has_intervals:
             yield from ((repetition, nothing) for repetition in ([segment] if block.is_text else _appended(segment)))
-        elif segmentes and not segmentes[0][0] and _is_summary(segmentes[0][1], segment):
-            yield segment, segmentes.pop(0)[1]
+        elif segments and not segments[0][0] and _is_summary(segments[0][1], segment):
+            yield segment, segments.popleft()[1]
         else:
             yield segment, nothing
 

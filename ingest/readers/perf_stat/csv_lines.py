@@ -60,7 +60,7 @@ class Dialect:
         self._valueless = re.compile(rf"{prefix}{sep}")
         self._timed = re.compile(rf"\d\.\d{{9}}{sep}|^ *summary{sep}")
         self._counted = re.compile(rf"[\w/\]%]{sep}\d+{sep}\d{{1,3}}[.,]\d\d(?:{sep}|$)")
-        self._named = re.compile(rf"[A-Za-z]{char}*{sep}\d+{sep}\d{{1,3}}[.,]\d\d(?:{sep}|$)")
+        self._named = re.compile(rf"[A-Za-z](?:(?![A-Za-z]){char})*{sep}\d+{sep}\d{{1,3}}[.,]\d\d(?:{sep}|$)")
 
     def parse(self, line: str) -> Record | None:
         match = self.pattern.fullmatch(line)

@@ -9,11 +9,19 @@ from pyarrow import csv
 
 from counterhouse.common.arrays import coded, factorize
 from counterhouse.ingest.readers.perf_stat import csv_lines, scanner
-from counterhouse.ingest.readers.perf_stat.records import MAX_LINE, PLACE, RECORDS, SUMMARY_TIME, THREAD, Block
+from counterhouse.ingest.readers.perf_stat.records import (
+    MAX_LINE,
+    PLACE,
+    RECORDS,
+    SUMMARY_TIME,
+    THREAD,
+    Block,
+    are_in_range,
+)
 
 _HEAD_LINES = 50
 _BLOCK_BYTES = 64 << 20
-_PLAIN_HEAD = re.compile(rb"(# started on [\w :]+)?\s*")
+_PLAIN_HEAD = re.compile(rb"(# started on [\w :]++)?\s*")
 _HIDDEN_COMMA = "\x1f"
 _WORDS = pa.dictionary(pa.int32(), pa.string())
 _FIELDS = {  # in the order in which perf prints them
@@ -45,7 +53,7 @@ def read(section: bytes, first_line: int) -> list[Block] | None:
     if end <= start:
         return None
     records = _parse(section[start:end], dialect, first)
-    if records is None:
+    if records is None or not are_in_range(records):
         return None
     if end == len(section):
         return [Block(records)]

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from counterhouse.common.arrays import Ints, coded, factorize, factorize_together, floats, nullable
 from counterhouse.ingest.readers.perf_stat import scanner, text_lines
-from counterhouse.ingest.readers.perf_stat.records import RECORDS, Block
+from counterhouse.ingest.readers.perf_stat.records import RECORDS, Block, are_in_range
 from counterhouse.ingest.readers.perf_stat.shapes import ZEROS, shape_of
 
 _FIRST_READING = re.compile(rb'^(?:(\{"interval")| *\d+\.\d{9} ).*\n', re.MULTILINE)
@@ -89,7 +89,8 @@ class _Lines:
         percent, is_in_order = floats(columns["running_pct"]), (np.diff(floats(columns["time"])) >= 0).all()
         if not is_in_order or (percent > 101).any():
             return None
-        return pa.table([columns[name] for name in RECORDS.names], schema=RECORDS)
+        records = pa.table([columns[name] for name in RECORDS.names], schema=RECORDS)
+        return records if are_in_range(records) else None
 
     def _of_kind(self, kind: str) -> Ints:
         return np.flatnonzero(np.array([shape.kind == kind for shape in self.shapes], bool)[self.codes])

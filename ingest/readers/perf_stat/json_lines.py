@@ -20,7 +20,7 @@ _FIELDS = {
     **{"event-runtime": "running_ns", "pcnt-running": "running_pct"},
 }
 # perf does not escape quotes, so a string ends only where the next key or the closing brace follows.
-_PAIR = re.compile(r'"([a-z-]+)"\s*:\s*(?:"(.*?)"(?=\s*,?\s*(?:"[^"]+"\s*:|\}))|([^\s",}]+(?:,\d+)?))')
+_PAIR = re.compile(r'"([a-z-]+)"\s*:\s*(?:"(.*?)"(?=\s*+,?\s*+(?:"[^"]+"\s*:|\}))|([^\s",}]+(?:,\d+)?))')
 _NUMBER = re.compile(r"-?\d{1,30}(?:[.,]\d+)?(?:[eE][-+]?\d{1,2})?")
 
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from counterhouse.catalog.event_names import parse_event
+from counterhouse.common.arrays import floats
+from counterhouse.common.ranges import NUMBER_RANGE, is_in_range, out_of_range
 from counterhouse.ingest.readers.base import Reject
 
 MARKER = b"# started on "
@@ -72,6 +74,12 @@ def table_of(records: list[Record]) -> pa.Table:
     return pa.table([pa.array(column, kind) for column, kind in zip(columns, _TYPES, strict=True)], schema=RECORDS)
 
 
+def are_in_range(records: pa.Table) -> bool:
+    """A fast path leaves any other records to the scanner, which rejects their lines."""
+    columns = (records[name] for name in ("value", "time", "running_pct", "spread_pct"))
+    return not any(out_of_range(floats(column)).any() for column in columns if column.null_count < len(column))
+
+
 def status_of(value: str) -> str:
     return value.strip("<>") if value.startswith("<") else "ok"
 
@@ -98,6 +106,9 @@ def implied_unit(event: str, value: float | None) -> str | None:
 
 
 def checked(record: Record) -> Record:
+    for number in (record.value, record.time, record.running_pct, record.spread_pct):
+        if number and not is_in_range(number):
+            raise BadRecordError(f"{number:g} is out of range: {NUMBER_RANGE}")
     if record.running_pct is not None and not 0 <= record.running_pct <= 101:
         raise BadRecordError(f"its running share of {record.running_pct:g}% is impossible")
     if record.running_ns is not None and record.running_ns >= 1 << 63:  # a difference that went below zero

@@ -20,7 +20,7 @@ from counterhouse.ingest.readers.perf_stat.records import (
 )
 
 _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\0+")
-_TIMESTAMP = re.compile(r"\d+\.\d{9}(?!\d)")
+_TIMESTAMP = re.compile(r"(?<!\d)\d++\.\d{9}(?!\d)")
 # Some old versions break a record in two. Its newline moves to the end, so that later lines keep their numbers.
 _BROKEN_AFTER_UNIT = re.compile(r"(\d[,;|\t ](?:Joules|MiB|msec))\n([,;|\t ]+[A-Za-z].*)(?=\n)")
 _DIGIT_GROUP = re.compile(r"(?:^|[,;\t])[1-9]\d{0,2}[,. '\u2019\u00a0\u202f]\d{3}(?!\d)")

@@ -16,7 +16,7 @@ from counterhouse.ingest.readers.perf_stat.assemble import lost_lines
 from counterhouse.ingest.readers.perf_stat.records import MARKER
 from counterhouse.ingest.readers.spool import Spool
 
-_TIMESTAMP = re.compile(rb"\d+\.\d{9}(?!\d)")
+_TIMESTAMP = re.compile(rb"(?<!\d)\d++\.\d{9}(?!\d)")
 _TAIL_BYTES = 1 << 14
 _MAX_CHUNK_BYTES = 100 << 20  # with no place to cut in this much text, the rest is read whole
 

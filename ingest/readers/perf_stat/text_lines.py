@@ -26,12 +26,13 @@ _FRACTIONAL = r"\d{1,10}(?:[.,\u066b]\d+)?"
 _MARKS = ".,'\u2019\u202f\u2009\u00a0\u066b\u066c\ufffd"  # U+FFFD is what remains of a Latin-1 space
 _COUNT = rf"-?\d{{1,30}}(?:[{_MARKS}]\d{{1,9}}| \d{{3}}(?!\w)){{0,12}}"
 _PREFIX = (
-    r"\s*(?:(?P<time>\d{1,10}\.\d{9}(?=\s)|\d{1,10}\.\d+(?=\s\s))\s+)?"
+    r"\s*+(?:(?P<time>\d{1,10}\.\d{9}(?=\s)|\d{1,10}\.\d+(?=\s\s))\s+)?"
     rf"(?:(?P<place>(?P<one_cpu>CPU\d+)|(?!CPU)(?:{PLACE}))\s+(?(one_cpu)|(?:(?P<cpus>\d{{1,6}})\s+)?)"
     rf"|(?P<thread>(?!\s){THREAD})\s+)??"
 )
 _READING = re.compile(
-    rf"{_PREFIX}(?P<value>{MISSING}|{_COUNT})(?P<gap>\s+)(?P<words>(?![\d.,]+(?:\s|$))[\w%/'][^#]*?)\s*(?:#.*)?"
+    rf"{_PREFIX}(?P<value>{MISSING}|{_COUNT})(?P<gap>\s+)(?P<words>(?![\d.,]+(?:\s|$))[\w%/'](?:[^#]*[^#\s])?)"
+    r"\s*+(?:#.*)?"
 )
 _LABEL = r"[A-Z]\w+(?: \(\w+\))?|\(\w+\)"
 _METRIC_ONLY = re.compile(rf"{_PREFIX}(?:(?:{_LABEL})\s*(?:#.*|\(.*%\)\s*)?|#.*)")
@@ -40,13 +41,13 @@ _SPREAD = re.compile(rf"\(\s*\+-\s*({_FRACTIONAL})%\s*\)\s*$")
 _WORD = re.compile(r"\S+(?: \[[^\]]+\])?")
 _UNITS = ("msec", "ns", "Joules", "MiB", "Bytes", "MB", "mWatts", "ms", "'C", "rpm", "M")
 
-HEADING = re.compile(r"Performance counter stats for (?P<target>.*?)(?: \((?P<runs>\d{1,9}) runs\))?:?\s*$")
+HEADING = re.compile(r"Performance counter stats for (?P<target>.*?)(?: \((?P<runs>\d{1,9}) runs\))?:?\s*+$")
 INTERVAL_HEADING = re.compile(r"#\s+time\s.*counts\s.*events")
 FOOTER = re.compile(rf"\s*({_FRACTIONAL})(?:\s+\+-\s+{_FRACTIONAL})?\s+seconds time elapsed")
 NOT_A_READING = re.compile(rf"\s*(?:{_FRACTIONAL}\s+(?:seconds (?:user|sys)|\([-+]{_FRACTIONAL}\) #*)\s*$|#)")
 # Such as `TopdownL1 (cpu_core)`. The percent under it is that of events which perf hides.
 _METRIC_GROUP = re.compile(rf"^{_PREFIX}(?!(?:{PLACE}|\S*-\d+)\s)(?:{_LABEL})")
-_TOP_DOWN = re.compile(r"#.*(?:tma_|_bound|retiring|bad_spec)", re.IGNORECASE)
+_TOP_DOWN = re.compile(r"^[^#]*+#.*(?:tma_|_bound|retiring|bad_spec)", re.IGNORECASE)
 TIMED = re.compile(r"\s*\d+\.\d{9}\s")
 # Ways of printing that perf had given up by 6.0.
 OLD_LAYOUT = re.compile(

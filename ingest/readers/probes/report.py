@@ -7,7 +7,7 @@ from counterhouse.catalog.topology import Breakdown, Hop
 from counterhouse.ingest.readers.base import Case, Reject
 from counterhouse.ingest.readers.probes.cases import NUMBER, nodes_of, number, rounding
 
-_HEADING = r"=+ *([^=\n]*Latency[^=\n]*?)data=(\d{1,20}) ?B\) *="
+_HEADING = r"(?<!=)=++ *+((?>[^=\n]*?Latency)[^=\n]*?)data=(\d{1,20}) ?B\) *="
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _ROUTE = re.compile(r"\[([^\]]{2,})\].*")
 _PATH = re.compile(r"(?:Leg ?\d+|Path|Fwd)\b[^:]*:(.+)")

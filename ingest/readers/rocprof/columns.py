@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from counterhouse.common.arrays import Ints, positions
+from counterhouse.common.arrays import Ints, floats, positions
+from counterhouse.common.ranges import NUMBER_RANGE, out_of_range
 from counterhouse.common.threads import ahead
 from counterhouse.ingest.readers.base import Reject, UnreadableError
 from counterhouse.ingest.readers.long_text import Text, blocks_of, count_lines, head_of
@@ -46,7 +48,7 @@ _HEADING = re.compile(
     rb"(?i)(?P<title>\n*+(?:[^\n]{0,2000}+\n++){0,20}?)"
     rb"(?P<header>(?=[^\n]*kernel_?name)(?=[^\n]*(?:index|dispatch_id))[^\n]*)"
 )
-_NUMBER = r"^\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?|[nN]a[nN])?\s*$"
+_NUMBER = r"^\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?|[nN]a[nN])?\s*$"
 
 
 @dataclass
@@ -136,10 +138,12 @@ def _parse(
             arrow_csv.ConvertOptions(column_types=types, include_columns=list(types)),
         )
 
-    try:
-        return parsed(pa.float64()), rejects
-    except pa.ArrowInvalid:  # a cell is not a number: read them as text, to find which
-        del rejects[1 if rejects and "cut off" in rejects[0].reason else 0 :]
+    with suppress(pa.ArrowInvalid):
+        table = parsed(pa.float64())
+        if not any(out_of_range(floats(table[str(index)])).any() for index in numeric):
+            return table, rejects
+    # A cell is no number, or is out of range. Reading the cells as text shows which.
+    del rejects[1 if rejects and "cut off" in rejects[0].reason else 0 :]
     try:
         table = parsed(pa.string())
     except pa.ArrowInvalid as error:
@@ -148,7 +152,7 @@ def _parse(
     lines = lines[~np.isin(lines, [reject.line or 0 for reject in rejects])]
     for index in numeric:
         table = _as_numbers(table, str(index), header[index], lines, rejects)
-    return table, sorted(rejects)
+    return table, sorted(rejects, key=lambda reject: (reject.line or 0, reject.reason))
 
 
 def _ends_alike(before: bytes, last: bytes, separator: str) -> bool:
@@ -163,4 +167,7 @@ def _as_numbers(table: pa.Table, column: str, name: str, lines: Ints, rejects: l
         rejects.append(Reject(int(lines[row]), f"{name} is {text[row].as_py()[:40]!r}, which is not a number"))
     trimmed = pc.utf8_trim_whitespace(text)
     numbers = pc.if_else(pc.and_(good, pc.not_equal(trimmed, "")), trimmed, None).cast(pa.float64())
+    is_outlier = out_of_range(floats(numbers))
+    rejects += [Reject(int(lines[row]), f"{name} is out of range: {NUMBER_RANGE}") for row in positions(is_outlier)]
+    numbers = pc.if_else(pa.array(is_outlier), None, numbers)
     return table.set_column(table.schema.get_field_index(column), column, numbers)

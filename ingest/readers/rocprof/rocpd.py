@@ -2,15 +2,20 @@
 
 import csv
 import io
-import json
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
+from counterhouse.common.json_text import parse_json
 from counterhouse.ingest.readers.base import UnreadableError
-from counterhouse.ingest.readers.content import refuse_too_large, starts_with
+from counterhouse.ingest.readers.content import refuse_expansion, refuse_too_large, starts_with
 
+MAX_CELL_BYTES = 1 << 20
+# Steps of SQLite's virtual machine. A row takes some hundreds of them, and some tens of bytes.
+_LEAST_STEPS, _STEPS_PER_BYTE, _STEPS_PER_CHECK = 10_000_000, 200, 100_000
 # The columns of the view counters_collection, under their names in the CSV.
 _COUNTER_COLUMNS = {
     **{name: name for name in ("dispatch_id", "agent_id", "kernel_name", "grid_size", "workgroup_size")},
@@ -30,42 +35,63 @@ def export(path: Path) -> dict[str, bytes]:
         return {}
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as database:
         database.row_factory = sqlite3.Row
+        size = path.stat().st_size
+        _limit_work(database, size)
         try:
             tables = {row["name"] for row in database.execute("SELECT name FROM sqlite_master")}
             if "counters_collection" not in tables:
                 return {}
-            files = {"counter_collection.csv": _counters(database)}
-            return files | ({"agent_info.csv": _agents(database, tables)} if "rocpd_info_agent" in tables else {})
-        except (sqlite3.DatabaseError, ValueError, TypeError) as error:
+            files = {"counter_collection.csv": _counters(database, size)}
+            return files | ({"agent_info.csv": _agents(database, tables, size)} if "rocpd_info_agent" in tables else {})
+        except (sqlite3.DatabaseError, ValueError, TypeError, csv.Error) as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
+                raise UnreadableError("this database's views yield far more rows than its tables hold") from error
             raise UnreadableError(f"this SQLite database is damaged, or not as rocprofv3 writes it: {error}") from error
 
 
-def _counters(database: sqlite3.Connection) -> bytes:
+def _limit_work(database: sqlite3.Connection, size: int) -> None:
+    """The counters are in a view, which the file itself defines, so a small file could yield rows without end."""
+    checks = count()
+    allowed = (_LEAST_STEPS + _STEPS_PER_BYTE * size) // _STEPS_PER_CHECK
+    database.set_progress_handler(lambda: next(checks) > allowed, _STEPS_PER_CHECK)
+    database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_CELL_BYTES)
+
+
+def _counters(database: sqlite3.Connection, size: int) -> bytes:
     present = {row["name"].lower() for row in database.execute("PRAGMA table_info(counters_collection)")}
     columns = [name for name in _COUNTER_COLUMNS if name in present]
     selected = ", ".join(f'"{name}"' for name in columns)
     rows = database.execute(f"SELECT {selected} FROM counters_collection ORDER BY dispatch_id, counter_name")
-    text = _as_csv([_COUNTER_COLUMNS[name] for name in columns], rows)
+    text = _as_csv([_COUNTER_COLUMNS[name] for name in columns], rows, size)
     if text.count(b"\n") < 2:
         raise UnreadableError("this rocpd database holds no counters; record some with rocprofv3 --pmc")
     return text
 
 
-def _agents(database: sqlite3.Connection, tables: set[str]) -> bytes:
+def _agents(database: sqlite3.Connection, tables: set[str], size: int) -> bytes:
     nodes = database.execute("SELECT hostname FROM rocpd_info_node").fetchall() if "rocpd_info_node" in tables else []
-    host = nodes[0]["hostname"] if len(nodes) == 1 else ""
+    host = nodes[0][0] if len(nodes) == 1 else ""
     stored = map(dict, database.execute("SELECT * FROM rocpd_info_agent"))
-    agents = [json.loads(agent.get("extdata") or "{}") | agent for agent in stored]
+    agents = [_extended_data(agent) | agent for agent in stored]
     figures = [name for name in _AGENT_FIGURES if any(name in agent for agent in agents)]
     rows = ([host, *map(agent.get, ("id", "type", "name", "product_name", *figures))] for agent in agents)
-    return _as_csv(["hostname", "node_id", "agent_type", "name", "product_name", *figures], rows)
+    return _as_csv(["hostname", "node_id", "agent_type", "name", "product_name", *figures], rows, size)
 
 
-def _as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+def _extended_data(agent: dict[str, Any]) -> Any:
+    try:
+        return parse_json(agent.get("extdata") or "{}")
+    except ValueError as error:
+        raise ValueError(f"the extdata of agent {agent.get('id')} cannot be read: {error}") from error
+
+
+def _as_csv(header: Sequence[str], rows: Iterable[Sequence[object]], database_bytes: int) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)
-    for row in rows:
-        writer.writerow(row)
+    remaining = iter(rows)
+    while batch := list(islice(remaining, 100)):
+        writer.writerows(batch)
         refuse_too_large(text.tell())
+        refuse_expansion(text.tell(), database_bytes)
     return text.getvalue().encode()

@@ -8,6 +8,8 @@ from datetime import datetime, timedelta, timezone
 
 from dateutil import parser as dates
 
+from counterhouse.common.ranges import is_in_range
+from counterhouse.common.times import MAX_LENGTH
 from counterhouse.ingest.readers.base import Facts
 
 # Our name, and then its columns in sysinfo.csv 2 and later, in 1.x, and in agent_info.csv.
@@ -95,13 +97,14 @@ def _first(row: dict[str, str], names: tuple[str, ...] | list[str]) -> str | Non
 
 def _figure(text: str) -> float:
     """Parses a spec's number. A blank or unusable one gives zero, which the run reports later."""
-    return float(text.replace(",", ".")) if re.fullmatch(r"\d{1,12}(\.\d+|,\d\d?)?([eE]\+?\d{1,2})?", text) else 0.0
+    is_number = re.fullmatch(r"\d{1,12}(\.\d+|,\d\d?)?([eE]\+?\d{1,2})?", text)
+    return figure if is_number and is_in_range(figure := float(text.replace(",", "."))) else 0.0
 
 
 def _time(text: str) -> datetime | None:
     """Parses the time in sysinfo.csv. Unlike `parse_time`, it ignores unknown zones and reads 01/02 month first."""
-    stamp, _, zone = text.rstrip(")").partition("(")
-    with suppress(ValueError, OverflowError):  # a locale's own spelling: the run then says that its time is the file's
+    stamp, _, zone = text[:MAX_LENGTH].rstrip(")").partition("(")
+    with suppress(ValueError, ArithmeticError):  # a locale's own spelling: the run then has its file's time
         moment = dates.parse(stamp, ignoretz=True) if re.search(r"\d{4}", stamp) else None
         if moment and zone in _ZONE_HOURS:
             return moment.replace(tzinfo=timezone(timedelta(hours=_ZONE_HOURS[zone])))

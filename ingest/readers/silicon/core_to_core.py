@@ -16,7 +16,7 @@ SIBLING_GAP = 1 / 0.7  # siblings are nearer each other, by this factor, than ei
 DIE_GAP = 1.4
 _NUMBER = r"\d{1,9}(?:[.,]\d{1,30})?(?:[eE][-+]?\d\d?)?"
 # The second and third rows, with one and two latencies and then empty cells.
-_CSV_START = re.compile(rb"(?m)^\d[-+\d.,eE]{0,40}?([,;\t])\1+\n+\d[-+\d.,eE]{0,40}?\1\d[-+\d.,eE]{0,40}?\1+\n")
+_CSV_START = re.compile(rb"(?m)^\d[-+\d.,eE]{0,40}?([,;\t])\1++\n++\d[-+\d.,eE]{0,40}?\1\d[-+\d.,eE]{0,40}?\1++\n")
 _PRINTED_ROW = re.compile(rf"\d+((?: {_NUMBER}\u00b1 ?\d+)+)")
 Triangle = list[tuple[int, list[float]]]  # each row's line and latencies
 

@@ -87,7 +87,8 @@ def _levels(points: list[Measurement]) -> dict[str, Measurement]:
         calm = min(latencies[at : at + 3])  # other work on the machine only ever raises a point
         calm = calm if calm >= first / PLATEAU_WIDTH else latencies[at]
         if not first / PLATEAU_WIDTH <= calm <= first * PLATEAU_WIDTH:
-            first, plateaus = calm, [*plateaus, []]
+            first = calm
+            plateaus.append([])
         plateaus[-1].append(point)
     found = {"l1": points[0]} if _start(points) <= 16 * KIB else {}
     reaches_dram = points[-1].attributes["size"] >= LEAST_DRAM_SIZE

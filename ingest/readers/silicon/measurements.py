@@ -44,11 +44,11 @@ def number(text: str) -> float:
 
 def recording(tool: str, measurements: Sequence[Measurement], **facts: object) -> Recording:
     samples = [
-        {"sample": at, "kernel": one.name, "attributes": list(one.attributes.items())}
+        {"sample": at, "kernel": one.name, "attributes": [(key, float(value)) for key, value in one.attributes.items()]}
         for at, one in enumerate(measurements)
     ]
     readings: list[Row] = [
-        {"sample": at, "scope": "all", "event": f"probe/{event}/", "value": value, "status": "ok"}
+        {"sample": at, "scope": "all", "event": f"probe/{event}/", "value": float(value), "status": "ok"}
         for at, one in enumerate(measurements)
         for event, value in one.readings.items()
     ]

@@ -79,7 +79,7 @@ def _sections(content: bytes) -> list[_Section]:
     for at, line in lines_of(content):
         if "Memory Latency Checker" in line:
             buffer, is_open = None, False
-        elif size := re.search(r"Using buffer size of (\d+\.?\d*) ?([KMG]i?B)", line):
+        elif size := re.search(r"Using buffer size of (\d{1,15}(?:\.\d{0,20})?) ?([KMG]i?B)", line):
             buffer = parse_quantity(f"{size[1]} {size[2].replace('KB', 'kB')}").base
         elif (heading := _HEADING.search(line)) and heading.lastgroup:
             sections.append(_Section(heading.lastgroup, buffer))
@@ -110,14 +110,15 @@ def _recording(sections: dict[str, _Section], rejects: list[Reject]) -> Recordin
 
 def _cells(section: _Section) -> list[_Cell]:
     rows, columns, title, are_sockets = [], list[int](), "", False
-    for at, text in list(section.lines):
+    for at, text in section.lines:
         if homed := re.search(r"homed in (\w+)", text):
             title = homed[1]
         elif found := _COLUMNS.fullmatch(text):
             columns, are_sockets = list(map(int, found[3].split())), found[2].lower() == "socket"
         elif _MATRIX_ROW.fullmatch(text) and len(cells := text.split()) == len(columns) + 1:
             rows.append((at, int(cells[0]), dict(zip(columns, cells[1:], strict=True)), title))
-            section.lines.remove((at, text))
+    taken = {at for at, *_ in rows}
+    section.lines = [line for line in section.lines if line[0] not in taken]
     with_cpus = {node for _, node, _, _ in rows}
     # Where rows are sockets and columns are their several nodes, the diagonal is not what is local.
     is_split = are_sockets and len(columns) > len(with_cpus)
@@ -159,11 +160,12 @@ def _mixes(section: _Section) -> Iterator[Measurement]:
 def _loaded(section: _Section) -> Iterator[Measurement]:
     rows = section.take(_LOADED_ROW)
     delays = [int(found[1]) for _, found in rows]
+    shortest, longest = min(delays, default=0), max(delays, default=0)
     for (at, found), delay in zip(rows, delays, strict=True):
         latency, rate = number(found[2]), number(found[3])
         # MLC prints zero where it ran no thread to measure the latency.
         readings = _moved(rate, section) | (timed(latency, "dram" if section.is_dram else "l1") if latency else {})
-        end = "_most" if delay == min(delays) else "_least" if delay == max(delays) else ""
+        end = "_most" if delay == shortest else "_least" if delay == longest else ""
         kind = f"loaded{end}" if section.is_dram else "cached"
         yield Measurement(f"loaded, delay {delay}", kind, at, readings, {"delay": delay, "load": rate / 1000})
 

@@ -9,6 +9,6 @@ from counterhouse.ingest.readers.long_text import Text, head_of
 
 def read(text: Text, _companions: Mapping[str, Text]) -> Dump | None:
     head = head_of(text, 1 << 16)
-    if b"nvbandwidth" in head and re.search(rb'(?m)^\s*nvbandwidth Version|"nvbandwidth" ?: ?\{', head):
+    if b"nvbandwidth" in head and re.search(rb'(?m)^[ \t]*nvbandwidth Version|"nvbandwidth" ?: ?\{', head):
         raise UnreadableError("nvbandwidth is not read, as the catalog has no limits for links between hosts and GPUs")
     return None

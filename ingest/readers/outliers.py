@@ -1,0 +1,46 @@
+"""Finds a number that is out of range in what a reader returns, whether it was printed or computed from others."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel
+
+from counterhouse.common.ranges import is_in_range, out_of_range
+
+_LEADING_NUMBER = re.compile(r"[-+]?(inf|nan|\d+\.?\d*(e[-+]?\d+)?)", re.IGNORECASE)
+Outlier = tuple[str, float]  # what the number is, and its value
+
+
+def outliers_in_fields(value: object, name: str) -> Iterator[Outlier]:
+    """Searches a model's fields, and the models, mappings and sequences in them."""
+    if isinstance(value, float):
+        yield from [] if is_in_range(value) else [(name, value)]
+    elif isinstance(value, BaseModel | dict):
+        for key, item in (value if isinstance(value, dict) else vars(value)).items():
+            if item and not isinstance(item, str | int):
+                yield from outliers_in_fields(item, key)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            if not isinstance(item, str):
+                yield from outliers_in_fields(item, name)
+
+
+def outliers_in_specs(specs: Mapping[str, str]) -> Iterator[Outlier]:
+    """A spec is a number and its unit, as text."""
+    for name, text in specs.items():
+        if (number := _LEADING_NUMBER.match(text)) and not is_in_range(float(number[0])):
+            yield name, float(number[0])
+
+
+def outliers_in_table(table: pa.Table) -> Iterator[Outlier]:
+    """Searches samples or readings, and yields the first outlier of each chunk."""
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.null_count == len(column) or not (name == "attributes" or pa.types.is_float64(column.type)):
+            continue
+        for chunk in column.chunks:
+            numbers = chunk.items if name == "attributes" else chunk
+            values = (numbers.drop_null() if numbers.null_count else numbers).to_numpy()
+            if (is_outlier := out_of_range(values) | np.isnan(values)).any():
+                yield name, float(values[is_outlier.argmax()])
