@@ -3,7 +3,8 @@
 from datetime import datetime
 
 import numpy as np
-from numpy.typing import NDArray
+
+from counterhouse.common.arrays import Floats, Mask
 
 SMALLEST, LARGEST = 1e-30, 1e30
 # A clock that was never set shows the last day of 1969 in the Americas.
@@ -16,7 +17,7 @@ def is_in_range(number: float) -> bool:
     return number == 0 or SMALLEST <= abs(number) <= LARGEST
 
 
-def out_of_range(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
+def out_of_range(numbers: Floats) -> Mask:
     """Returns which numbers are too large or too small. NaN stands for a missing value, and is neither."""
     sizes = np.abs(numbers)
     return (sizes > LARGEST) | ((sizes < SMALLEST) & (sizes > 0))

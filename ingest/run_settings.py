@@ -202,7 +202,7 @@ def check_layer(layer: Layer, catalog: Catalog, where: Location) -> None:
 def _check_ranges(settings: RunSettings, layer: Layer, where: Location) -> None:
     """The model does not check these, because it also loads the settings of runs that are already stored."""
     spans = {("duration",): settings.duration} | {("window", name): text for name, text in settings.window}
-    numbers = {
+    numbers: dict[tuple[str, ...], float] = {
         **{path: parse_seconds(text) for path, text in spans.items() if text},
         **{("specs", name): parse_quantity(text).base for name, text in settings.specs.items()},
         **{("scores", name): split_quantity(score.value)[0] for name, score in settings.scores.items() if score.value},

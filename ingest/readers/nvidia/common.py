@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from counterhouse.common.ranges import is_in_range
+from counterhouse.common.ranges import NUMBER_RANGE, is_in_range
 from counterhouse.ingest.readers.base import Facts, Recording, Reject, UnreadableError, set_aside
 from counterhouse.ingest.readers.digit_groups import DecimalMark
 from counterhouse.ingest.readers.long_text import Text, whole
@@ -65,7 +65,9 @@ def number(text: str, mark: DecimalMark = ".") -> float | None:
 
 
 def not_a_number(line: int, name: str, text: str) -> Reject:
-    return Reject(line, f"{name[:100]} is {text[:40]!r}, which is not a number, or is out of range")
+    is_out_of_range = _NUMBER["."].fullmatch(text) and number(text) is None
+    cause = f"out of range: {NUMBER_RANGE}" if is_out_of_range else "not a number"
+    return Reject(line, f"{name[:100]} is {text[:40]!r}, which is {cause}")
 
 
 def architecture(compute_capability: str | None) -> str:

@@ -49,7 +49,7 @@ def read(text: Text, _companions: Mapping[str, Text]) -> Dump | None:
         for name, unit in ((name, unit) for name, unit in columns if unit or _QUANTITY.match(name)):
             figure = common.number(_bare(row[name]), mark) if name in row else None
             if unit and figure is None and name in row:
-                rejects.append(common.not_a_number(at, name, row[name]))
+                rejects.append(common.not_a_number(at, name, _bare(row[name])))
             poll.values[name] = figure, unit and _UNITS.get(unit, unit)
         _describe(poll, row, mark)
         if poll.time and not is_time_in_range(poll.time):

@@ -48,6 +48,7 @@ _HEADING = re.compile(
     rb"(?i)(?P<title>\n*+(?:[^\n]{0,2000}+\n++){0,20}?)"
     rb"(?P<header>(?=[^\n]*kernel_?name)(?=[^\n]*(?:index|dispatch_id))[^\n]*)"
 )
+_VALUES_PER_CHECK = 1 << 15
 _NUMBER = r"^\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?|[nN]a[nN])?\s*$"
 
 
@@ -140,7 +141,7 @@ def _parse(
 
     with suppress(pa.ArrowInvalid):
         table = parsed(pa.float64())
-        if not any(out_of_range(floats(table[str(index)])).any() for index in numeric):
+        if _are_in_range(table.select(list(map(str, numeric)))):
             return table, rejects
     # A cell is no number, or is out of range. Reading the cells as text shows which.
     del rejects[1 if rejects and "cut off" in rejects[0].reason else 0 :]
@@ -153,6 +154,14 @@ def _parse(
     for index in numeric:
         table = _as_numbers(table, str(index), header[index], lines, rejects)
     return table, sorted(rejects, key=lambda reject: (reject.line or 0, reject.reason))
+
+
+def _are_in_range(counters: pa.Table) -> bool:
+    """There may be thousands of short columns, so they are checked as one array, in slices that fit the cache."""
+    chunks = [chunk for column in counters.columns for chunk in column.chunks]
+    step = _VALUES_PER_CHECK // (len(counters) + 1) + 1
+    slices = (pa.concat_arrays(chunks[at : at + step]) for at in range(0, len(chunks), step))
+    return not any(out_of_range(values.to_numpy(zero_copy_only=False)).any() for values in slices)
 
 
 def _ends_alike(before: bytes, last: bytes, separator: str) -> bool:

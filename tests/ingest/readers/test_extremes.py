@@ -61,11 +61,16 @@ def test_a_night_of_extreme_dumps_stores_the_healthy_one_and_only_finite_values(
     for number, files in enumerate(originals):
         write_dump(lab.folder / "dumps" / f"{number:03}", with_extremes(files, random))
     lab.write("dumps/healthy/perf.out", text_dump({"cycles": 4e9, "instructions": 7e9}))
-    lab.run("dumps", status=1)
+    night = lab.run("dumps", status=1)
 
     ipc = lab.metric("ipc", "run_id IN (SELECT run_id FROM runs WHERE source LIKE '%healthy%')")
     assert (ipc["value"], ipc["verdict"]) == (1.75, "ok")
-    assert lab.column("SELECT count(DISTINCT source) FROM runs")[0] > len(originals) / 3
+    stored, refused = (
+        {source.split("/dumps/")[-1].split("/")[0] for source in lab.column(query)}
+        for query in ("SELECT source FROM runs", "SELECT source FROM rejects WHERE whole_dump")
+    )
+    assert len(stored) > len(originals) / 3
+    assert len(stored | refused) + night["other_files_skipped"] >= len(originals) + 1
     assert not lab.query("FROM rejects WHERE regexp_matches(reason, 'fault in the reader|Error\\(|Traceback')")
     assert not lab.query("SELECT run_id, message FROM findings WHERE rule = 'not_derived'")
     with open_views(lab.folder / "counterhouse-data") as views:
@@ -75,7 +80,4 @@ def test_a_night_of_extreme_dumps_stores_the_healthy_one_and_only_finite_values(
         ).fetchall()
         assert {"counters", "metrics", "run_metrics", "runs", "scores"} <= {view for view, _ in columns}
         counts = (f'SELECT count(*) FROM "{view}" WHERE NOT isfinite("{column}")' for view, column in columns)
-        assert [query for query in counts if views.sql(query).fetchone()[0]] == []
-
-    # Each file was stored, refused or skipped for good, so the next night has nothing left to read.
-    assert lab.run("dumps")["runs_added"] == 0
+        assert [query for query in counts if views.sql(query).fetchall() != [(0,)]] == []
