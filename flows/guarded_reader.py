@@ -23,7 +23,8 @@ BYTES_PER_BATCH = 48 << 20
 FILES_PER_BATCH = 250
 _SECONDS_PER_FILE = 0.2
 _SECONDS_PER_MB = 2  # the slowest parsers take a fifth of that
-_PACKED = (".gz", ".tgz", ".zst", ".parquet")
+_SECONDS_PER_TABLE = 180  # a few kB of Parquet can hold the most rows that a table may have
+_PACKED = (".gz", ".tgz", ".zst")
 _MOST_PACKING = 100  # of counters that hardly change
 
 
@@ -69,5 +70,6 @@ def file_batches(candidates: Sequence[Candidate], ledger: Ledger, most_files: in
 
 
 def _seconds_for(candidate: Candidate) -> float:
-    size = candidate.size * (_MOST_PACKING if candidate.path.lower().endswith(_PACKED) else 1)
-    return _SECONDS_PER_FILE + _SECONDS_PER_MB * (size + candidate.other_bytes) / 1e6
+    name = candidate.path.lower()
+    size = candidate.size * (_MOST_PACKING if name.endswith(_PACKED) else 1) + candidate.other_bytes
+    return (_SECONDS_PER_TABLE if name.endswith(".parquet") else _SECONDS_PER_FILE) + _SECONDS_PER_MB * size / 1e6

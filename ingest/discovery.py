@@ -16,6 +16,7 @@ from urllib.parse import quote
 from counterhouse.catalog.model import Catalog
 from counterhouse.common.errors import Location, UserError
 from counterhouse.common.locations import is_url
+from counterhouse.common.ranges import is_time_in_range
 from counterhouse.common.text import digest, shown
 from counterhouse.ingest import score_files
 from counterhouse.ingest.path_pattern import PathPattern, key_value_folders
@@ -137,16 +138,13 @@ class Discovery:
             candidate.stamp = digest(state, from_pattern or {})
             if candidate.stamp == stamps.get(candidate.source):
                 return
-            when = (
-                datetime.fromtimestamp(main.modified, UTC) if isinstance(main.modified, int | float) else main.modified
-            )
             candidate.declared = declared = Declared(
                 folders=key_value_folders(Path(files.path)),
                 pattern=from_pattern or {},
                 run_yaml=run_files.above(folder),
                 options=self.options,
                 cpu_file=cpu,
-                file_time=when if isinstance(when, datetime) else None,
+                file_time=_file_time(main.modified),
                 found={search.id: own.faults for search, own in logs.items()},
             )
             candidate.score_logs = {
@@ -163,6 +161,12 @@ class Discovery:
             candidate.fault = f"its declarations could not be read, which is a fault in counterhouse: {error!r}"[:1000]
             candidate.stamp = ""
         candidate.off_pattern = bool(self.pattern) and not from_pattern
+
+
+def _file_time(modified: object) -> datetime | None:
+    if isinstance(modified, int | float) and abs(modified) < 1e11:  # beyond that, there is no such date
+        modified = datetime.fromtimestamp(modified, UTC)
+    return modified if isinstance(modified, datetime) and is_time_in_range(modified) else None
 
 
 def _top_folder(tree: FileTree, source: str, matches: Sequence[tuple[str, bool]]) -> str:
