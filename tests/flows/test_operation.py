@@ -110,7 +110,7 @@ def test_a_removed_run_stays_away_when_its_dump_is_copied_or_grows(lab):
 
 @pytest.mark.parametrize("dumps_are", ["there", "gone"])
 def test_restore_undoes_remove_for_a_run_of_a_sweep_and_for_joined_passes(lab, dumps_are):
-    lab.write("dumps/sweep/perf.txt", "".join(text_dump({"cycles": 1e9, "instructions": n * 1e9}) for n in (1, 2, 3)))
+    lab.write("dumps/sweep/perf.txt", b"".join(text_dump({"cycles": 1e9, "instructions": n * 1e9}) for n in (1, 2, 3)))
     lab.write("dumps/sweep/run.yaml", "labels: {size: [s, m, l]}")
     lab.write("dumps/joined/run.yaml", "passes: folder\nscores: {throughput: 5 op/s}")
     for event in ("cycles", "instructions"):
