@@ -7,9 +7,11 @@ from typing import cast
 from urllib.parse import unquote
 
 from counterhouse.common.errors import UserError
+from counterhouse.common.url_secrets import split_secrets
 
 # The stores that can create a file only if it is absent, which a commit rests on.
 _PROTOCOLS = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss")
+_AZURE_URL = re.compile(r"(az|abfss?)://(?:([^/@]*)@([^/]*)|([^/]*\.core\.windows\.net)/?([^/]*))(.*)")
 
 
 def is_url(text: str) -> bool:
@@ -26,15 +28,34 @@ def location(place: str | os.PathLike[str]) -> Path:
         return Path(unquote(rest))
     if protocol not in _PROTOCOLS:
         raise UserError(f"a warehouse is a folder, or a URL of {', '.join(_PROTOCOLS)}; {protocol} is none of them")
-    if re.match(r"[^/]*:.*@", rest):
-        raise UserError("a warehouse's URL cannot hold a password; give credentials in the store's own variables")
-    from upath import UPath
+    if split_secrets(text).public != text or "?" in rest:
+        cause = "cannot hold a password, a token or a query; give credentials in the store's own variables"
+        raise UserError(f"a warehouse's URL {cause}")
+    from counterhouse.common.object_storage import ObjectPath, retry_options
 
+    url = with_azure_account(text).rstrip("/")
     try:
         # Other processes write here too, so a listing is never kept.
-        return cast(Path, UPath(text.rstrip("/") + "/" * ("/" not in rest.rstrip("/")), use_listings_cache=False))
+        path = ObjectPath(url + "/" * (url.count("/") == 2), use_listings_cache=False, **retry_options(protocol))
     except (ImportError, ValueError) as error:
         raise UserError(f"{text}: {error}") from error
+    return cast(Path, path)
+
+
+def with_azure_account(url: str) -> str:
+    """Spells an Azure URL with an account as container@account. Raises where adlfs would use another account."""
+    if not (found := _AZURE_URL.fullmatch(url)):
+        return url
+    protocol, container, host, key = found[1], found[2] or found[5], found[3] or found[4] or "", found[6]
+    account = re.fullmatch(r"(\w+)\.(?:dfs|blob)\.core\.windows\.net", host)
+    if not (account and container):
+        raise UserError(f"write an Azure account as {protocol}://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH")
+    connection = os.environ.get("AZURE_STORAGE_CONNECTION_STRING", "")
+    configured = re.search(r"(?i)(?:AccountName=|BlobEndpoint=https://(?=\w+\.blob\.))(\w+)", connection)
+    if configured and configured[1] != account[1]:
+        cause = f"the URL names the account {account[1]}, but AZURE_STORAGE_CONNECTION_STRING names {configured[1]}"
+        raise UserError(cause)
+    return f"{protocol}://{container}@{host}{key}"
 
 
 def is_remote(path: Path) -> bool:

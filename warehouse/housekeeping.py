@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
+from counterhouse.common.locations import is_remote
 from counterhouse.warehouse import storage, views
 from counterhouse.warehouse.integrity import SPARES_FOLDER, spare_path
-from counterhouse.warehouse.manifest import Manifest, copies
+from counterhouse.warehouse.manifest import Manifest, copies, read_manifest
 from counterhouse.warehouse.schemas import TABLES
 
 STAGING_PREFIX = "counterhouse-staging-"  # of the folder in which the stages of a night hand files to one another
@@ -26,9 +27,21 @@ def drop_receipts(root: Path, committed: Manifest) -> None:
         (root / _RECEIPTS_FOLDER / name).unlink(missing_ok=True)
 
 
+def without_receipt(root: Path, paths: set[str]) -> set[str]:
+    receipts = _receipts(root)
+    return {path for path in paths if Path(path).stem not in receipts}
+
+
+def abandoned_files(root: Path, manifest: Manifest) -> set[str]:
+    """The files of writes on object storage that have not been committed within the grace period."""
+    receipts = {path.name for path in storage.left_behind(root, f"{_RECEIPTS_FOLDER}/*")}
+    names = {path.relative_to(root).as_posix() for path in table_files(root) if path.stem in receipts}
+    return names - manifest.paths() - manifest.retired.keys()
+
+
 def unlisted_files(root: Path, files: Iterable[Path], receipts: set[str], manifest: Manifest) -> list[Path]:
     listed = {root / path for path in (*manifest.paths(), *manifest.retired)}
-    return sorted(path for path in files if path not in listed and path.stem not in receipts and path.exists())
+    return sorted(path for path in files if path not in listed and path.stem not in receipts and storage.exists(path))
 
 
 def survey(root: Path) -> tuple[list[Path], set[str]]:
@@ -52,23 +65,30 @@ def set_aside(root: Path, paths: Iterable[Path], folder: str) -> None:
 
 def copy_aside(root: Path, path: Path) -> None:
     """Saves what is left of a damaged file, before it is replaced."""
-    if path.exists():
+    if storage.exists(path):
         storage.replace_file(root / new_set_aside_folder() / path.relative_to(root).as_posix(), path.read_bytes())
 
 
-def sweep(root: Path, manifest: Manifest) -> None:
-    """Deletes what unfinished writes have left, and replaced files that no reader or copy of the manifest needs."""
+def sweep(root: Path) -> None:
+    """Deletes what unfinished writes have left, and replaced files that no reader or copy of the manifest needs.
+
+    On object storage, the writer of an unfinished file may only have stalled. That file, its spare and its receipt
+    stay until a commit has retired it.
+    """
+    receipts, spares = (storage.left_behind(root, f"{folder}/*") for folder in (_RECEIPTS_FOLDER, SPARES_FOLDER))
+    files = {path.relative_to(root).as_posix(): path for path in table_files(root)}
+    if not (manifest := read_manifest(root)):  # read after the listings, so that it is no older than they are
+        return
     needed = manifest.paths().union(*(copy.paths() for copy in copies(root).values()))
-    receipts, now = {path.name for path in storage.left_behind(root, f"{_RECEIPTS_FOLDER}/*")}, time.time()
-    for path in table_files(root):
-        name = path.relative_to(root).as_posix()
-        is_expired = now - manifest.retired.get(name, now) >= storage.GRACE_PERIOD_S
-        if name not in needed and (is_expired or path.stem in receipts):
+    unfinished, now = {path.name for path in receipts}, time.time()
+    undecided = files.keys() - manifest.paths() - manifest.retired.keys() if is_remote(root) else set()
+    for name in files.keys() - needed - undecided:
+        if now - manifest.retired.get(name, now) >= storage.GRACE_PERIOD_S or files[name].stem in unfinished:
+            files[name].unlink(missing_ok=True)
+    kept, stems = {spare_path(root, file) for _, file in manifest.in_service()}, {Path(name).stem for name in undecided}
+    for path in (*spares, *storage.left_behind(root, views.DRAFT_PATTERN), *receipts):
+        if path not in kept and path.stem not in stems:
             path.unlink(missing_ok=True)
-    spares = {spare_path(root, file) for _, file in manifest.in_service()}
-    unneeded = {*storage.left_behind(root, f"{SPARES_FOLDER}/*"), *storage.left_behind(root, views.DRAFT_PATTERN)}
-    for path in (*(unneeded - spares), *(root / _RECEIPTS_FOLDER / name for name in receipts)):
-        path.unlink(missing_ok=True)
     for folder in {path.parent for path in storage.left_behind(root, f"{STAGING_PREFIX}*/*")}:
         storage.remove_folder(folder)
 

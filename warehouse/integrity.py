@@ -43,7 +43,10 @@ def spare_path(root: Path, file: StoredFile) -> Path:
 
 
 def fault_of(path: Path, file: StoredFile, *, size_only: bool = False) -> str | None:
-    """How the file at `path` differs from its entry in the manifest, if it does."""
+    """How the file at `path` differs from its entry in the manifest, if it does.
+
+    Only a file that was read, or that is certainly absent, has a fault. Any other error is raised.
+    """
     try:
         size = path.stat().st_size
         if file.size not in (None, size):
@@ -54,9 +57,10 @@ def fault_of(path: Path, file: StoredFile, *, size_only: bool = False) -> str | 
     except (FileNotFoundError, NotADirectoryError):
         return "is missing"
     except OSError as error:
-        if error.errno != errno.EIO:  # any other error, such as a lack of permission, says nothing about the file
+        if error.errno != errno.EIO:
             raise
-        return f"cannot be read ({error.strerror})"
+        advice = "try again, and if the disk has lost this file, move it away and run `counterhouse verify --repair`"
+        raise OSError(f"{shown(path)} cannot be read ({error.strerror}); {advice}") from error
 
 
 def whole_path(root: Path, file: StoredFile) -> Path:
@@ -93,14 +97,15 @@ def _small_file(root: Path, path: str, rows: int, size: int | None, sha256: str 
 def tonights_share(root: Path, manifest: Manifest) -> Iterator[set[str]]:
     """The paths whose turn it is to be checked. Their turn ends with the block."""
     bookmark = root / _BOOKMARK  # not in the manifest, so that a night with nothing new needs no commit
-    last = bookmark.read_bytes() if bookmark.exists() else b""
+    last = bookmark.read_bytes() if storage.exists(bookmark) else b""
     files = sorted((file for _, file in manifest.in_service()), key=lambda one: (one.path.encode() <= last, one.path))
     sizes = [file.size or 0 for file in files]
     budget = max(LEAST_BYTES_PER_NIGHT, sum(sizes) // NIGHTS_PER_ROTATION)
     due = [file.path for file, before in zip(files, accumulate(sizes, initial=0), strict=False) if before < budget]
     yield set(due)
     if len(due) < len(files):
-        bookmark.write_text(due[-1])
+        with storage.deferrable("noting which files were checked"):
+            bookmark.write_text(due[-1])
 
 
 def forget_digests() -> None:
@@ -114,14 +119,17 @@ def _sha256(path: Path) -> str:
 
 @lru_cache(maxsize=4096)
 def _digest(path: Path, _version: object) -> str:
+    if is_remote(path):
+        return hashlib.sha256(path.read_bytes()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _parquet_fault(path: Path, rows: int) -> str | None:
     """A file of format 1 has no digest, so it counts as whole if all of it can be read."""
+    source = source_of(path)
     try:
-        with pq.ParquetFile(source_of(path)) as parquet:
+        with pq.ParquetFile(source) as parquet:
             found = sum(map(len, parquet.iter_batches()))
     except (OSError, ValueError, pa.ArrowNotImplementedError) as error:
         if getattr(error, "errno", None):

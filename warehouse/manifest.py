@@ -4,7 +4,9 @@ Object storage has no lock. There a commit is the creation of the next copy, whi
 """
 
 import json
+import logging
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -17,6 +19,10 @@ FORMAT_VERSION = 2  # migrations.py has a step to each version after the first
 FILE_NAME = "counterhouse-manifest.json"
 COPIES_FOLDER = "counterhouse-manifests"
 KEPT_COPIES = 5
+# On object storage an old copy is emptied, not deleted, so that a stalled writer cannot take its number again.
+_KEPT_NUMBERS = 500  # few enough to list in one request
+_COPY_PATTERN = f"{COPIES_FOLDER}/{'[0-9]' * 9}.json"
+_log = logging.getLogger(__name__)
 
 
 class DamagedError(UserError):
@@ -28,6 +34,10 @@ class DamagedError(UserError):
 
 class BusyError(UserError):
     """Another writer holds the lock, or has committed first."""
+
+
+class UnknownOutcomeError(UserError):
+    """The write that commits has failed, and so has the attempt to read it back."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +90,7 @@ class Manifest:
 def read_manifest(root: Path) -> Manifest | None:
     """None where there is no warehouse yet."""
     with storage.first_contact(root):
-        manifest = _parsed(root / FILE_NAME) if (root / FILE_NAME).exists() else None
+        manifest = _parsed(root / FILE_NAME) if storage.exists(root / FILE_NAME) else None
         if is_remote(root):  # a writer may have stopped between its commit and the manifest
             newest = next(reversed(copy_paths(root)), None)
             is_later = newest and int(newest.stem) > (manifest.generation if manifest else 0)
@@ -99,14 +109,46 @@ def required_manifest(root: Path) -> Manifest:
 
 
 def write_manifest(root: Path, manifest: Manifest) -> None:
-    storage.replace_file(root / FILE_NAME, _serialized(manifest))
+    """In a folder, this commits. It returns if the new manifest is in place, even though forcing it to disk failed."""
+    path, content = root / FILE_NAME, _serialized(manifest)
+    try:
+        storage.replace_file(path, content)
+    except OSError as error:
+        if is_remote(root):
+            raise
+        with _settling(root, error):
+            is_in_place = storage.holds(path, content)
+        if not is_in_place:
+            raise
+        _log.warning("warning: the commit is made, but a power cut could still undo it: %s", error)
 
 
 def claim_commit(root: Path, manifest: Manifest) -> None:
     """Commits on object storage, unless another writer has committed since this one read the manifest."""
-    require_latest(root, manifest.generation - 1)  # as the copy of a commit of long ago may have been deleted
-    if not storage.create_only(_copy_path(root, manifest.generation), _serialized(manifest)):
-        raise _overtaken(root)
+    require_latest(root, manifest.generation - 1)
+    path, content = _copy_path(root, manifest.generation), _serialized(manifest)
+    try:
+        storage.create_only(path, content)
+    except OSError as error:  # a request whose answer was lost may have been applied, and its retry then refused
+        with _settling(root, error):
+            found = path.read_bytes() if storage.exists(path) else None
+        if found is None:
+            raise
+        if found != content:
+            raise _overtaken(root) from error
+
+
+@contextmanager
+def _settling(root: Path, failure: OSError) -> Iterator[None]:
+    """Wraps the read that shows whether a failed write has committed."""
+    try:
+        yield
+    except OSError as error:
+        cause = (
+            f"it is unknown whether the commit was made ({failure}); "
+            "the warehouse holds all of it or none, so run the command again"
+        )
+        raise UnknownOutcomeError(cause, Location(shown(root))) from error
 
 
 def require_latest(root: Path, generation: int) -> None:
@@ -116,17 +158,27 @@ def require_latest(root: Path, generation: int) -> None:
 
 def keep_copy(root: Path, generation: int) -> None:
     """Copies the committed manifest, and deletes the oldest copies."""
-    copy = _copy_path(root, generation)
-    if not is_remote(root):  # there, the commit is its own copy
-        content = (root / FILE_NAME).read_bytes()
-        if not copy.exists() or copy.read_bytes() != content:
-            storage.replace_file(copy, content)
-    for path in set(copy_paths(root)[:-KEPT_COPIES]) & set(storage.left_behind(root, f"{COPIES_FOLDER}/*")):
+    if is_remote(root):  # there, the commit is its own copy
+        _empty_old_copies(root)
+        return
+    copy, content = _copy_path(root, generation), (root / FILE_NAME).read_bytes()
+    if not storage.holds(copy, content):
+        storage.replace_file(copy, content)
+    for path in copy_paths(root)[:-KEPT_COPIES]:
         path.unlink(missing_ok=True)
 
 
+def _empty_old_copies(root: Path) -> None:
+    old, sizes = set(storage.left_behind(root, _COPY_PATTERN)), storage.sizes(root, _COPY_PATTERN)
+    for age, name in enumerate(sorted(sizes, reverse=True)):
+        if age >= _KEPT_NUMBERS and root / name in old:
+            (root / name).unlink(missing_ok=True)
+        elif age >= KEPT_COPIES and sizes[name] and root / name in old:
+            (root / name).write_bytes(b"")
+
+
 def copy_paths(root: Path) -> list[Path]:
-    return [root / name for name in sorted(storage.sizes(root, f"{COPIES_FOLDER}/{'[0-9]' * 9}.json"))]
+    return [root / name for name in sorted(storage.sizes(root, _COPY_PATTERN))]
 
 
 def copies(root: Path) -> dict[Path, Manifest]:

@@ -1,11 +1,15 @@
 """The few operations on files that differ between a folder and object storage."""
 
+import glob
+import logging
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from fnmatch import fnmatchcase
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +21,7 @@ from counterhouse.common.locations import is_remote
 # the files of an unfinished write stay, as no lock shows whether their writer is still at work.
 GRACE_PERIOD_S = 3 * 24 * 3600
 _TIME_KEYS = ("LastModified", "mtime", "last_modified")  # of S3, Google's store and Azure's
+_log = logging.getLogger(__name__)
 
 
 def make_folder(path: Path) -> None:
@@ -26,10 +31,39 @@ def make_folder(path: Path) -> None:
 
 
 def remove_folder(path: Path) -> None:
-    if not is_remote(path):
-        shutil.rmtree(path)
-    elif names := _store(path).find(str(path)):
-        _store(path).rm(names)
+    """Removes a folder of scratch files. If that fails, a later sweep removes it."""
+    with deferrable(f"removing {path}"):
+        if not is_remote(path):
+            shutil.rmtree(path)
+            return
+        with _request(path) as store:
+            if names := store.find(_key(path)):
+                store.rm(names)
+
+
+@contextmanager
+def deferrable(step: str) -> Iterator[None]:
+    """For a step that a later command makes up for. Its failure must not hide how this command went."""
+    try:
+        yield
+    except (OSError, UserError) as error:
+        _log.warning("warning: %s failed, and is left to a later command: %s", step, error)
+
+
+def exists(path: Path) -> bool:
+    """Unlike Path.exists in later versions of Python, it raises if the disk or the store cannot tell."""
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
+def holds(path: Path, content: bytes) -> bool:
+    try:
+        return path.read_bytes() == content
+    except (FileNotFoundError, NotADirectoryError):
+        return False
 
 
 def flush(path: Path) -> None:
@@ -46,7 +80,7 @@ def replace_file(path: Path, content: bytes) -> None:
     """Gives a file its whole new content, or leaves the old."""
     make_folder(path.parent)
     if is_remote(path):
-        _store(path).pipe_file(str(path), content)
+        path.write_bytes(content)
         return
     draft = path.with_name(f"{path.name}.new")
     draft.write_bytes(content)
@@ -55,22 +89,18 @@ def replace_file(path: Path, content: bytes) -> None:
     flush(path.parent)
 
 
-def create_only(path: Path, content: bytes) -> bool:
-    """Writes to object storage unless another writer's file is there. The store itself decides between two."""
-    try:
-        _store(path).pipe_file(str(path), content, mode="create")
-    except OSError:
-        if not path.exists():
-            raise
-        return path.read_bytes() == content  # a request that was sent again finds its own file
-    return True
+def create_only(path: Path, content: bytes) -> None:
+    """Writes to object storage, and raises if a file is there. The store itself decides between two writers."""
+    with _request(path) as store:
+        store.pipe_file(_key(path), content, mode="create")
 
 
 def move(source: Path, target: Path) -> None:
     make_folder(target.parent)
     if is_remote(source):
-        _store(source).cp_file(str(source), str(target))
-        source.unlink()
+        with _request(source) as store:
+            store.cp_file(_key(source), _key(target))
+        source.unlink(missing_ok=True)
     else:
         source.replace(target)
 
@@ -80,22 +110,25 @@ def sizes(root: Path, pattern: str) -> dict[str, int]:
     if is_remote(root):
         return {name: info["size"] for name, info in _listing(root, pattern)}
     found = {}
-    for path in root.glob(pattern):
+    for path in _local_matches(root, pattern):
         with suppress(FileNotFoundError):
             found[path.relative_to(root).as_posix()] = path.stat().st_size
     return found
 
 
 def left_behind(root: Path, pattern: str) -> list[Path]:
-    """The files that fit and that no other writer can be working on. In a folder, the lock rules out any other."""
+    """The files that fit and are past the grace period. In a folder it is all, as the lock rules out other writers."""
     if not is_remote(root):
-        return list(root.glob(pattern))
+        return _local_matches(root, pattern)
     return [root / name for name, info in _listing(root, pattern) if time.time() - _written(info) >= GRACE_PERIOD_S]
 
 
 def version(path: Path) -> object:
     """Changes whenever the file does."""
-    return str(_store(path).info(str(path))) if is_remote(path) else path.stat().st_ctime_ns
+    if not is_remote(path):
+        return path.stat().st_ctime_ns
+    with _request(path, may_be_absent=True) as store:
+        return str(store.info(_key(path)))
 
 
 @contextmanager
@@ -111,32 +144,56 @@ def on_disk(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def first_contact(root: Path) -> Iterator[None]:
-    """Words a failure to reach object storage, for which each backend has errors of its own."""
+    """Reports a failure to reach object storage as a mistake in the settings, which it mostly is at this point."""
     try:
         yield
-    except Exception as error:
-        if isinstance(error, UserError) or not is_remote(root):
+    except OSError as error:
+        if not is_remote(root):
             raise
-        raise UserError(f"cannot be reached: {error or repr(error)}", Location(str(root))) from error
+        raise UserError(f"cannot be reached: {error}", Location(str(root))) from error
 
 
-def cached_store(root: Path) -> Any:
+def cached_store(root: Any) -> Any:
     """A file system for DuckDB, which asks about each file again and again. Stored files never change."""
-    store = type(_store(root))(skip_instance_cache=True)
-    store.find(str(root / "tables"))
+    with _request(root) as uncached:
+        store = type(uncached)(**{**root.storage_options, "use_listings_cache": True}, skip_instance_cache=True)
+        store.find(_key(root / "tables"))
     return store
 
 
-def _store(path: Any) -> Any:
-    return path.fs
+def _request(path: Any, *, may_be_absent: bool = False) -> Any:
+    return path.request(may_be_absent=may_be_absent)
 
 
-def _listing(root: Any, pattern: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """`pattern` starts with a folder's name, or with the start of one."""
-    top = root.path.rstrip("/")
-    for name, info in _store(root).glob(f"{top}/{pattern}", detail=True).items():
-        if info["type"] == "file":
-            yield name.removeprefix(f"{top}/"), info
+def _key(path: Any) -> str:
+    return path.path
+
+
+def _local_matches(root: Path, pattern: str) -> list[Path]:
+    """Path.glob would take a folder that cannot be read for an empty one."""
+    paths = [root]
+    for part in pattern.split("/"):
+        folders, paths = paths, []
+        for folder in folders:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                names = os.listdir(folder) if glob.has_magic(part) else [part]  # noqa: PTH208
+                paths += [folder / name for name in names if fnmatchcase(name, part)]
+    return paths
+
+
+def _listing(root: Path, pattern: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """`pattern` starts with a folder's name, or with the start of one.
+
+    It is one flat listing, because fsspec's glob takes a folder whose listing fails for an empty one.
+    """
+    top, parts = _key(root).rstrip("/"), pattern.split("/")
+    folder, _, prefix = f"{top}/{re.split(r'[*?[]', pattern)[0]}".rpartition("/")
+    with _request(root) as store:
+        found = store.find(folder, prefix=prefix, detail=True)
+    for key, info in found.items():
+        names = (name := key.removeprefix(f"{top}/")).split("/")
+        if info["type"] == "file" and len(names) == len(parts) and all(names) and all(map(fnmatchcase, names, parts)):
+            yield name, info
 
 
 def _written(info: dict[str, Any]) -> float:

@@ -5,6 +5,7 @@ import hashlib
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,7 +15,7 @@ from counterhouse.common.locations import is_remote
 from counterhouse.common.threads import ahead, batches
 from counterhouse.warehouse import compaction, storage, views
 from counterhouse.warehouse.compaction import SMALL_FILE_ROWS
-from counterhouse.warehouse.housekeeping import drop_receipts, leave_receipt
+from counterhouse.warehouse.housekeeping import drop_receipts, leave_receipt, without_receipt
 from counterhouse.warehouse.integrity import SPARES_FOLDER, described, fault_of, spare_name, spare_path, whole_path
 from counterhouse.warehouse.manifest import (
     FORMAT_VERSION,
@@ -77,7 +78,7 @@ class Transaction(Snapshot):
 
     def _check_both_copies(self, file: StoredFile, *, size_only: bool) -> None:
         spare = spare_path(self.root, file)
-        for path in (self.root / file.path, *filter(Path.exists, [spare])):
+        for path in (self.root / file.path, *filter(storage.exists, [spare])):
             if fault := fault_of(path, file, size_only=size_only):
                 _copy(whole_path(self.root, file), path)
                 self.manifest.incidents.append(f"{path.relative_to(self.root)} {fault}, and was restored from its copy")
@@ -132,26 +133,38 @@ class Transaction(Snapshot):
         for table in ("runs", "run_metrics", "findings"):
             self.replace(table, "run_id", run_ids, TABLES[table].empty_table())
 
-    def commit(self) -> None:
-        if self.has_changes:
-            self._drop_dead_parts()
-            self._compact()
-            self._retire_files()
-            self.manifest.generation += 1
-            self.make_spares()
+    def commit(self, *, even_unchanged: bool = False) -> None:
+        """Raises only if the commit was not made, or with UnknownOutcomeError if there is no telling."""
+        if not (self.has_changes or even_unchanged):
+            if not views.are_current(self.root, self.manifest):
+                views.rebuild(self.root, self.manifest)
+            return
+        self._drop_dead_parts()
+        self._compact()
+        self._retire_files()
+        self.manifest.generation += 1
+        self.make_spares()
+        with ExitStack() as stack:
             # The views are built before the commit point, so that a user's broken view stops the commit.
-            with views.replaced(self.root, self.manifest):
-                if is_remote(self.root):
-                    claim_commit(self.root, self.manifest)
-                else:
-                    for folder in (*(self.root / "tables").iterdir(), self.root / "tables"):
-                        flush(folder)
+            stack.enter_context(views.replaced(self.root, self.manifest))
+            if is_remote(self.root):
+                claim_commit(self.root, self.manifest)
+            else:
+                for folder in (*(self.root / "tables").iterdir(), self.root / "tables"):
+                    flush(folder)
                 write_manifest(self.root, self.manifest)
-                self.committed = copy.deepcopy(self.manifest)
-                keep_copy(self.root, self.manifest.generation)
-                drop_receipts(self.root, self.manifest)
-        elif not views.are_current(self.root, self.manifest):
-            views.rebuild(self.root, self.manifest)
+            new_views = stack.pop_all()
+        self.committed = copy.deepcopy(self.manifest)
+        self._finish_commit(new_views)
+
+    def _finish_commit(self, new_views: ExitStack) -> None:
+        with storage.deferrable(f"the commit is made, but updating {views.FILE_NAME} for other DuckDB clients"):
+            new_views.close()
+        with storage.deferrable("the commit is made, but tidying up after it"):
+            if is_remote(self.root):
+                write_manifest(self.root, self.manifest)
+            keep_copy(self.root, self.manifest.generation)
+            drop_receipts(self.root, self.manifest)
 
     def _stored_sizes(self) -> dict[str, int]:
         return storage.sizes(self.root, "tables/*/*.parquet")
@@ -176,8 +189,12 @@ class Transaction(Snapshot):
         retired = self.manifest.retired | dict.fromkeys(self.committed.paths() - self.manifest.paths(), time.time())
         present = self._stored_sizes()
         self.manifest.retired = {path: when for path, when in retired.items() if path in present}
-        if lost := self.manifest.paths() - self.committed.paths() - present.keys():
-            raise OSError(f"{self.root / min(lost)} was deleted before it could be committed")
+        new = self.manifest.paths() - self.committed.paths()
+        lost = new - present.keys()
+        if is_remote(self.root):  # another writer may have given these up, and be about to delete them
+            lost |= (new & retired.keys()) | without_receipt(self.root, new)
+        if lost:
+            raise OSError(f"{self.root / min(lost)} was deleted before it could be committed; run the command again")
 
 
 def write_part(root: Path, table: str, part: str, pieces: Iterable[pa.Table]) -> list[StoredFile]:

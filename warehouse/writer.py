@@ -59,8 +59,8 @@ def cleaning_up(root: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        if manifest := read_manifest(root):
-            housekeeping.sweep(root, manifest)
+        with storage.deferrable("deleting unneeded files"):
+            housekeeping.sweep(root)
 
 
 def account_for_files(transaction: Transaction, *, report: bool = True) -> None:
@@ -79,8 +79,12 @@ def account_for_files(transaction: Transaction, *, report: bool = True) -> None:
     if manifest.generation:
         keep_copy(root, manifest.generation)
     transaction.make_spares()
-    if transaction.has_changes:
-        transaction.commit()
+    if is_remote(root):
+        # Their writer may only have stalled. This commit makes its own fail, and lets the sweep delete them at once.
+        abandoned = housekeeping.abandoned_files(root, manifest) - transaction.committed.paths()
+        manifest.retired |= dict.fromkeys(abandoned, 0.0)
+    if transaction.has_changes or (unlisted and is_remote(root)):
+        transaction.commit(even_unchanged=True)
     housekeeping.set_aside(root, unlisted, folder)
 
 

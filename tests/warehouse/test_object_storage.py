@@ -83,10 +83,10 @@ def test_a_commit_counts_once_it_is_claimed_and_leftovers_go_after_three_days(la
         raise OSError("the connection is gone")
 
     lab.run(dump(lab, "first", 100), *ON_S3)
-    for owner, name, folder in ((transaction, "write_manifest", "claimed"), (transaction, "claim_commit", "lost")):
+    for name, folder, status in (("write_manifest", "claimed", 0), ("claim_commit", "lost", 2)):
         with monkeypatch.context() as patch:
-            patch.setattr(owner, name, failing)
-            lab.cli("run", dump(lab, folder, len(folder)), *ON_S3, "--no-prefect", status=2)
+            patch.setattr(transaction, name, failing)
+            lab.cli("run", dump(lab, folder, len(folder)), *ON_S3, "--no-prefect", status=status)
     assert sources(lab) == ["claimed", "first"]
     assert len(bucket.ls("bench/counters/tables/readings")) == 4  # with the empty one that every table starts with
     later = time.time() + storage.GRACE_PERIOD_S + 60
