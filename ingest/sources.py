@@ -15,14 +15,17 @@ from urllib.parse import unquote
 
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
+from fsspec.utils import glob_translate
 from pydantic import SecretStr
 
 from counterhouse.common.errors import Location, UserError
-from counterhouse.common.locations import is_url
+from counterhouse.common.locations import is_url, with_azure_account
+from counterhouse.common.object_storage import retry_options
 from counterhouse.common.text import shown
+from counterhouse.common.url_secrets import split_secrets
 from counterhouse.warehouse.manifest import FILE_NAME as MANIFEST
 
-Credentials = Mapping[str, SecretStr]  # from a source's URL without its password to the URL as it was given
+Credentials = Mapping[str, SecretStr]  # from a source's URL without its secrets to the URL as it was given
 _TIME_KEYS = ("LastModified", "last_modified", "updated", "created")  # of backends that give no mtime
 
 
@@ -37,11 +40,12 @@ class Entry(NamedTuple):
 
 
 def without_password(text: str) -> str:
-    return re.sub(r"(?<=://)[^/@\s]*:[^/\s]*@", "", text)
+    """Returns a source without its password or token."""
+    return split_secrets(text).public
 
 
 def credentials_of(sources: Iterable[str]) -> dict[str, SecretStr]:
-    """Returns what is needed to open the candidates of those sources that have a password in their URL."""
+    """Returns what is needed to open the candidates of those sources that have a secret in their URL."""
     return {public: SecretStr(url) for url in sources if (public := without_password(url)) != url}
 
 
@@ -51,8 +55,9 @@ def absolute(text: str) -> Path:
 
 
 def source_name(source: str) -> str:
-    """One spelling for a source, whatever the working folder, and without a password."""
-    return without_password(source).rstrip("/") if is_url(source) else shown(absolute(source))
+    """One spelling for a source, whatever the working folder, and without its secrets."""
+    public = without_password(source)
+    return public.rstrip("/") if is_url(source) else shown(absolute(public))
 
 
 def local_matches(source: str) -> list[tuple[str, bool]]:
@@ -67,7 +72,8 @@ def local_matches(source: str) -> list[tuple[str, bool]]:
 def expand(source: str) -> list[tuple[str, bool]]:
     """The same, but raises if there is none."""
     if not (matches := local_matches(source)):
-        raise UserError("nothing matches" if glob.has_magic(source) else "no such file or folder", Location(source))
+        public = without_password(source)
+        raise UserError("nothing matches" if glob.has_magic(public) else "no such file or folder", Location(public))
     return matches
 
 
@@ -88,38 +94,78 @@ class FileTree:
     """The file system of a URL, or without one the local disk. Paths are fsspec's, and listings are cached."""
 
     def __init__(self, url: str = "") -> None:
-        self.url = without_password(url)
+        self._secrets = split_secrets(url)
+        self.url = self._secrets.public
         self._listings: dict[str, dict[str, Entry]] = {}
         self._walked: set[str] = set()
         with self._listing_errors():
+            address, options = with_azure_account(url), retry_options(url.partition("://")[0])
             # fsspec would take :: in a name for a chain of URLs.
-            self._fs = url_to_fs(url.partition("::")[0])[0] if url else _LocalDisk()
+            self._fs = url_to_fs(address.partition("::")[0], **options)[0] if url else _LocalDisk()
             self._fs.invalidate_cache()
-            self._top = self._fs._strip_protocol(url).rstrip("/")
-            # Some backends keep the host in their paths, and others do not.
-            url, top = without_password(url).rstrip("/"), self._top.lstrip("/")
-            if not url.endswith(top) or is_url(top):
-                raise ValueError("this kind of URL cannot be walked; use one such as s3://bucket/folder")
-            self._prefix = url.removesuffix(top) if top else f"{url}/"
+            self._top = self._fs._strip_protocol(address).rstrip("/")
+            self._container, self._prefix = self._naming(self.url)
             # A name may hold a real %20, so escapes are decoded only if nothing is there as written.
-            if "%" in self._top and not (self._fs.exists(self._top) or self._fs.glob(self._top)):
+            if "%" in self._top and not (self._exists(self._top) or self._glob(self._top)):
                 self._top = unquote(self._top)
         self.is_local: bool = getattr(self._fs, "local_file", False)
 
+    def _naming(self, public: str) -> tuple[str, str]:
+        """Returns what to take from the start of a path, and what to put there, to make it a URL."""
+        top = self._top.lstrip("/")
+        if azure := re.match(r"(?:az|abfss?)://([^/@]+)@[^/]+", public):  # its paths start with the container alone
+            return azure[1], azure[0]
+        # Some backends keep the host in their paths, and others do not. The same goes for the query.
+        for url in (public.rstrip("/"), (public + self._secrets.query).rstrip("/")):
+            if url.endswith(top) and not is_url(top) and public.startswith(url.removesuffix(top)):
+                return "", url.removesuffix(top) if top else f"{url}/"
+        raise ValueError("this kind of URL cannot be walked; use one such as s3://bucket/folder")
+
     def name(self, path: str) -> str:
-        """Returns a path as it is shown and stored: valid text, and a URL without a password if it is remote."""
-        return shown(self._prefix + path.lstrip("/") if self.url else path)
+        """Returns a path as it is shown and stored: valid text, and a URL without secrets if it is remote."""
+        return shown(self._prefix + path.lstrip("/").removeprefix(self._container) if self.url else path)
 
     def expand_url(self) -> list[tuple[str, bool]]:
         """Returns what `expand` does for a local source, and lists everything below it, which saves requests."""
         with self._listing_errors():
-            is_pattern = glob.has_magic(self._top) and not self._fs.exists(self._top)
-            matches = self._fs.glob(self._top) if is_pattern else list(filter(self._fs.exists, [self._top]))
+            is_pattern = glob.has_magic(self._top) and not self._exists(self._top)
+            matches = self._glob(self._top) if is_pattern else list(filter(self._exists, [self._top]))
             for match in matches:
                 self._record(self._fs.find(match, withdirs=True, detail=True).values())
         if not matches:
-            raise UserError("nothing is there", Location(self.url))
+            advice = "; its query was taken for a glob, so give credentials in the store's own variables"
+            raise UserError("nothing is there" + advice * bool(self._secrets.query), Location(self.url))
         return [(match, not is_pattern) for match in matches]
+
+    def _exists(self, path: str) -> bool:
+        """fsspec's `exists` answers no after any error."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            self._fs.info(path)
+            return True
+        return False
+
+    def _glob(self, pattern: str) -> list[str]:
+        """Expands a pattern level by level, because fsspec's glob skips a folder whose listing fails."""
+        if getattr(self._fs, "local_file", False) or not glob.has_magic(pattern):
+            return self._fs.glob(pattern)
+        parts = pattern.split("/")
+        first = next(index for index, part in enumerate(parts) if glob.has_magic(part))
+        matches = ["/".join(parts[:first]) or self._fs.root_marker]
+        for depth, part in enumerate(parts[first:], first + 1):
+            is_deep, types = "**" in part, {}
+            for folder in matches:
+                with suppress(FileNotFoundError):
+                    infos = (
+                        self._fs.find(folder, withdirs=True, detail=True).values()
+                        if is_deep
+                        else self._fs.ls(folder, detail=True)
+                    )
+                    types |= {info["name"].rstrip("/"): info["type"] for info in infos}
+            if is_deep or depth == len(parts):
+                return sorted(filter(re.compile(glob_translate(pattern)).match, types))
+            fits = re.compile(glob_translate("/".join(parts[:depth]))).match
+            matches = [name for name, kind in types.items() if kind != "file" and fits(name)]
+        return []
 
     def entry(self, path: str) -> Entry | None:
         """Returns what is at a path, or None if nothing is or access is denied."""
@@ -194,10 +240,10 @@ class FileTree:
                 for name in dict.fromkeys((main, *companions)):
                     (copy := Path(os.path.normpath(target / name))).parent.mkdir(parents=True, exist_ok=True)
                     self._fs.get_file(resolved(folder, name), str(copy))
-            except Exception as error:  # each backend has exceptions of its own
+            except Exception as error:  # noqa: BLE001 (each backend has exceptions of its own)
                 kind = type(error) if isinstance(error, FileNotFoundError | PermissionError) else OSError
                 cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-                raise kind(without_password(cause)) from error
+                raise kind(self._secrets.redacted(cause)) from self._safe_cause(error)
             yield Path(target, main)
 
     def _resolved(self, path: str) -> str:
@@ -224,11 +270,17 @@ class FileTree:
 
     @contextmanager
     def _listing_errors(self) -> Iterator[None]:
-        """Turns any failure of a URL's backend into a message without the password."""
+        """Turns any failure of a URL's backend into a message without the URL's secrets."""
         try:
             yield
         except Exception as error:  # each backend has exceptions of its own
             if isinstance(error, OSError) and (not self.url or self.url.startswith("file://")):
                 raise
-            cause = without_password(f"cannot be listed: {str(error) or type(error).__name__}")
-            raise UserError(cause, Location(self.url)) from error
+            cause = self._secrets.redacted(f"cannot be listed: {str(error) or type(error).__name__}")
+            raise UserError(cause, Location(self.url)) from self._safe_cause(error)
+
+    def _safe_cause(self, error: Exception) -> Exception | None:
+        """Prefect logs a failed task's chain of exceptions, in which a backend may repeat the URL."""
+        if not (self._secrets.user_info or self._secrets.query):
+            return error
+        return OSError(type(error).__name__) if isinstance(error, OSError) else None
