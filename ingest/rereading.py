@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from counterhouse.catalog.model import Catalog
 from counterhouse.common.errors import UserError
 from counterhouse.common.threads import progress
+from counterhouse.common.url_secrets import split_secrets
 from counterhouse.ingest.discovery import Discovery
 from counterhouse.ingest.ledger import Fingerprint, KnownDump, Ledger
 from counterhouse.ingest.opening import content_of
@@ -72,7 +73,8 @@ def _recordings(dump: KnownDump, path: str, discovery: Discovery) -> list[Record
 
 
 def _with_password(place: str, sources: Sequence[str]) -> str:
-    for public, secret in credentials_of(sources).items():
-        if place.split("/")[:3] == public.split("/")[:3]:  # the scheme and the host
-            return "/".join([*secret.get_secret_value().split("/")[:3], *place.split("/")[3:]])
+    """Adds the secrets of the configured source that holds `place`, or else of another on the same host."""
+    for url in sorted(map(split_secrets, sources), key=lambda url: not place.startswith(url.public)):
+        if (url.user_info or url.query) and place.split("/")[:3] == url.public.split("/")[:3]:  # scheme and host
+            return url.applied_to(place)
     return place
