@@ -90,5 +90,5 @@ def main() -> None:
         sys.exit(2)
     except Exception:  # noqa: BLE001 (Python's own status, 1, would say that the job was done)
         sys.excepthook(*sys.exc_info())
-        complain("error: could not finish. This is a fault in counterhouse; nothing was committed after it.")
+        complain("error: could not finish. This is a fault in counterhouse. The warehouse holds its last whole commit.")
         sys.exit(2)
