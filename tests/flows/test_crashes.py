@@ -1,7 +1,8 @@
 """A slice of `make crashes`: each of its commands, and each of its faults."""
 
 import pytest
-from crashes import COMMANDS, FAULTS, Trials
+from crash_scenes import COMMANDS
+from crashes import FAULTS, Trials
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("crashes")]  # so that they share their warehouses
 
@@ -14,4 +15,4 @@ def trials(tmp_path_factory):
 @pytest.mark.parametrize("seed", range(max(len(COMMANDS), len(FAULTS)) + 1))
 def test_after_a_fault_the_warehouse_is_an_undisturbed_one_or_names_its_loss(trials, seed):
     _, fault, outcome = trials.run(seed)
-    assert outcome == "equal" or (fault, outcome) == ("damage and lost dump", "the loss was named")
+    assert outcome.endswith("equal") or (fault, outcome) == ("damage and lost dump", "the loss was named")

@@ -1,0 +1,204 @@
+"""The synthetic warehouses of `make crashes`, and the means to run a command on one and to compare its views."""
+
+import contextlib
+import errno
+import gzip
+import io
+import itertools
+import json
+import multiprocessing
+import os
+import resource
+import shutil
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from counterhouse.cli.app import main as counterhouse
+from counterhouse.warehouse.reading import open_views
+
+FORMAT_1 = Path(__file__).parent.parent / "tests/warehouse/frozen/format-1-in-use.tar.gz"
+WAREHOUSE = Path("counterhouse-data")
+NIGHT = ("run", "dumps", "--no-prefect")
+REPAIR = ("verify", "--repair", "--format", "json")
+COMMANDS = {
+    "run": NIGHT,
+    "recompute": (*NIGHT, "--catalog", "changed"),
+    "remove": ("remove", "dumps/host=b"),
+    "migration": (*NIGHT, "--catalog", "catalog"),
+    "repair": REPAIR,
+}
+_VIEWS = {
+    **dict.fromkeys(("counters", "metrics", "run_metrics", "kernel_metrics"), "*"),
+    "runs": "* EXCLUDE (ingested_at)",
+    "findings": "* EXCLUDE (alert_id)",
+    "removals": "run_id",
+}
+_ALERTS = "SELECT alert_id, state FROM alerts WHERE state <> 'resolved' AND cause <> 'pipeline' ORDER BY ALL"
+Contents = dict[str, list[dict[str, Any]]]
+
+_processes = multiprocessing.get_context("forkserver")
+_processes.set_forkserver_preload(
+    ["great_expectations", "counterhouse.api.repair", "counterhouse.api.removal", "counterhouse.cli.app", "s3fs"]
+)
+
+
+class Ending(NamedTuple):
+    status: int
+    out: str = ""
+    err: str = ""
+    steps: int = 0  # the changes that it made to files of the warehouse
+
+
+def command(
+    arguments: Sequence[str], fault: str = "", at: int = 0, environment: Mapping[str, str] | None = None
+) -> Ending:
+    """Runs counterhouse in a new process, in the working folder. The fault strikes at that step, or that size."""
+    receiver, sender = _processes.Pipe(duplex=False)
+    process = _processes.Process(
+        target=_faulty_command, args=(Path.cwd(), environment or {}, arguments, fault, at, sender)
+    )
+    process.start()
+    sender.close()
+    try:
+        return receiver.recv()
+    except EOFError:
+        process.join()
+        return Ending(process.exitcode or 0)
+    finally:
+        process.join()
+
+
+def _faulty_command(
+    folder: Path, environment: Mapping[str, str], arguments: Sequence[str], fault: str, at: int, sender: Connection
+) -> None:
+    steps = itertools.count(1)
+
+    def strike(event: str, details: tuple[Any, ...]) -> None:
+        # Opening a file by its descriptor flags alone is how it is created empty, or forced to disk.
+        writes = event == "open" and (details[1] is None or "r" not in details[1])
+        if (writes or event in ("os.rename", "os.remove", "os.mkdir")) and WAREHOUSE.name in str(details[0]):
+            step = next(steps)
+            if fault == "kill" and step == at:
+                os.kill(os.getpid(), signal.SIGKILL)
+            if (fault == "failed write" and step == at) or (fault == "full disk" and step >= at and writes):
+                raise OSError(errno.ENOSPC if fault == "full disk" else errno.EROFS, f"injected: {fault}")
+
+    os.chdir(folder)
+    os.environ.update(environment, GX_ANALYTICS_ENABLED="false")
+    if fault == "size limit":  # real partial writes, also by Arrow and DuckDB
+        resource.setrlimit(resource.RLIMIT_FSIZE, (at, at))
+    sys.addaudithook(strike)
+    sys.argv, out, err = ["counterhouse", *arguments], io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            counterhouse()
+        except SystemExit as stop:
+            sender.send(Ending(int(stop.code or 0), out.getvalue(), err.getvalue(), next(steps) - 1))
+
+
+def contents() -> Contents:
+    queries = {view: f"SELECT {columns} FROM {view} ORDER BY ALL" for view, columns in _VIEWS.items()}
+    with open_views(WAREHOUSE) as views:
+        return {
+            name: views.sql(sql).to_arrow_table().to_pylist() for name, sql in (queries | {"alerts": _ALERTS}).items()
+        }
+
+
+@dataclass
+class Scene:
+    """A warehouse before a command, and what the command makes of it when nothing goes wrong."""
+
+    saved: Path
+    before: Contents | None
+    after: Contents
+    steps: int
+
+
+class Scenes:
+    """All scenes use one working folder, as run ids and sources follow from the dumps' paths."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.work = folder, folder / "work"
+        self._scenes: dict[str, Scene] = {}
+
+    def staged(self, name: str) -> Scene:
+        """Puts the scene of a command into the working folder."""
+        scene = self._scene(name)
+        self._restore(scene.saved)
+        return scene
+
+    def _scene(self, name: str) -> Scene:
+        if name not in self._scenes:
+            self._restore(None)
+            with contextlib.chdir(self.work):
+                _set_scene(name)
+                before = None if name == "repair" else contents()
+                _copy(self.work, self.folder / name)
+                ending = succeed(COMMANDS[name])
+                self._scenes[name] = Scene(self.folder / name, before, contents(), ending.steps)
+        return self._scenes[name]
+
+    def _restore(self, saved: Path | None) -> None:
+        shutil.rmtree(self.work, ignore_errors=True)
+        _copy(saved, self.work) if saved else self.work.mkdir()
+
+
+def _copy(source: Path, target: Path) -> None:
+    shutil.copytree(source, target, copy_function=shutil.copy2)
+
+
+def _set_scene(name: str) -> None:
+    if name == "migration":
+        shutil.unpack_archive(FORMAT_1, ".")
+        return
+    for night, host in enumerate("abc"):
+        _write_dump(host, night, ipc=40 if host == "c" else 2)
+        succeed(NIGHT)
+    succeed(("alerts", "mute", contents()["alerts"][0]["alert_id"], "--reason", "known", "--until", "7 days"))
+    Path("changed").mkdir()
+    Path("changed/catalog.yaml").write_text(
+        "platforms: {generic: {metrics: {cpi: {formula: cycles / instructions, unit: cycle/instruction}}}}"
+    )
+    if name == "run":
+        _write_dump("a", 0, ipc=2, samples=3)
+        _write_dump("d", 4, ipc=1)
+    if name == "repair":
+        for table in ("readings", "metrics", "runs"):
+            max(stored_files(table), key=lambda path: path.stat().st_mtime_ns).unlink()
+
+
+def _write_dump(host: str, night: int, ipc: int, samples: int = 2) -> None:
+    path = Path(f"dumps/host={host}/benchmark=web/started_at=2026-12-0{night + 1}/perf.csv.gz")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lines = [
+        f"{second}.000000000,{(10**9 + second + night) * factor},,{event},1000000000,100.00,,\n"
+        for second in range(1, samples + 1)
+        for event, factor in (("cycles", 1), ("instructions", ipc), *[("cs", 0)] * (host != "c"))
+    ]
+    path.write_bytes(gzip.compress("".join(lines).encode()))
+
+
+def stored_files(table: str | None = None) -> list[Path]:
+    """By table and age, so that a seed picks the same one though the names are random."""
+    files = json.loads((WAREHOUSE / "counterhouse-manifest.json").read_bytes())["files"]
+    return [WAREHOUSE / file["path"] for name in ([table] if table else sorted(files)) for file in files[name]]
+
+
+def succeed(arguments: Sequence[str], statuses: Sequence[int] = (0,)) -> Ending:
+    ending = command(arguments)
+    assert ending.status in statuses, f"{arguments}: {ending}"
+    return ending
+
+
+def assert_same(expected: Contents, found: Contents, lost: set[str] | None = None, what: str = "") -> None:
+    for view in expected:
+        mine, theirs = (
+            [row for row in one[view] if row.get("run_id") not in (lost or ())] for one in (found, expected)
+        )
+        differences = [row for row in (*mine, *theirs) if mine.count(row) != theirs.count(row)]
+        assert not differences, f"{what}: the view {view} differs in {differences[:3]}"
