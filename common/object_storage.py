@@ -20,7 +20,7 @@ def retry_options(protocol: str) -> dict[str, Any]:
     """Returns fsspec's options for a store, and has s3fs retry more errors. gcsfs and adlfs retry by default."""
     if protocol not in ("s3", "s3a"):
         return {}
-    import s3fs
+    import s3fs  # type: ignore[import-untyped]
 
     # s3fs tries five times, and botocore three times within each, unless AWS_MAX_ATTEMPTS says otherwise.
     s3fs.set_custom_error_handler(_is_transient)
@@ -28,7 +28,7 @@ def retry_options(protocol: str) -> dict[str, Any]:
 
 
 def _is_transient(error: Exception) -> bool:
-    from botocore import exceptions
+    from botocore import exceptions  # type: ignore[import-untyped]
 
     if isinstance(error, exceptions.ClientError):
         status = error.response["ResponseMetadata"]["HTTPStatusCode"]

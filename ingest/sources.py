@@ -90,6 +90,12 @@ def resolved(folder: str, name: str) -> str:
     return posixpath.join(folder, name)
 
 
+def _require_whole(received: int, size: int | None) -> None:
+    """A download can end early with no error, as when a proxy drops its length."""
+    if received < (size or 0):
+        raise OSError(f"only {received:,} of its {size:,} bytes arrived")
+
+
 class FileTree:
     """The file system of a URL, or without one the local disk. Paths are fsspec's, and listings are cached."""
 
@@ -131,11 +137,15 @@ class FileTree:
             is_pattern = glob.has_magic(self._top) and not self._exists(self._top)
             matches = self._glob(self._top) if is_pattern else list(filter(self._exists, [self._top]))
             for match in matches:
-                self._record(self._fs.find(match, withdirs=True, detail=True).values())
+                self._record(self._below(match))
         if not matches:
             advice = "; its query was taken for a glob, so give credentials in the store's own variables"
             raise UserError("nothing is there" + advice * bool(self._secrets.query), Location(self.url))
         return [(match, not is_pattern) for match in matches]
+
+    def _below(self, path: str) -> Iterable[dict[str, Any]]:
+        found = self._fs.find(path, withdirs=True, detail=True)
+        return found.values() if isinstance(found, dict) else [self._fs.info(path)]  # adlfs gives a list for a file
 
     def _exists(self, path: str) -> bool:
         """fsspec's `exists` answers no after any error."""
@@ -152,14 +162,10 @@ class FileTree:
         first = next(index for index, part in enumerate(parts) if glob.has_magic(part))
         matches = ["/".join(parts[:first]) or self._fs.root_marker]
         for depth, part in enumerate(parts[first:], first + 1):
-            is_deep, types = "**" in part, {}
+            is_deep, types = "**" in part, dict[str, str]()
             for folder in matches:
                 with suppress(FileNotFoundError):
-                    infos = (
-                        self._fs.find(folder, withdirs=True, detail=True).values()
-                        if is_deep
-                        else self._fs.ls(folder, detail=True)
-                    )
+                    infos = self._below(folder) if is_deep else self._fs.ls(folder, detail=True)
                     types |= {info["name"].rstrip("/"): info["type"] for info in infos}
             if is_deep or depth == len(parts):
                 return sorted(filter(re.compile(glob_translate(pattern)).match, types))
@@ -227,7 +233,9 @@ class FileTree:
             with open(path, "rb", buffering=0) as file:  # noqa: PTH123
                 return file.read()
         with self._listing_errors():
-            return self._fs.cat_file(path)
+            size, content = self._fs.size(path), self._fs.cat_file(path)
+            _require_whole(len(content), size)
+            return content
 
     @contextmanager
     def fetched(self, path: str, companions: Sequence[str]) -> Iterator[Path]:
@@ -239,7 +247,9 @@ class FileTree:
             try:
                 for name in dict.fromkeys((main, *companions)):
                     (copy := Path(os.path.normpath(target / name))).parent.mkdir(parents=True, exist_ok=True)
-                    self._fs.get_file(resolved(folder, name), str(copy))
+                    size = self._fs.size(remote := resolved(folder, name))
+                    self._fs.get_file(remote, str(copy))
+                    _require_whole(copy.stat().st_size, size)
             except Exception as error:  # noqa: BLE001 (each backend has exceptions of its own)
                 kind = type(error) if isinstance(error, FileNotFoundError | PermissionError) else OSError
                 cause = getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -91,15 +91,22 @@ def test_a_refused_listing_is_not_an_empty_one(proxy, root):
     (root / FILE.path).write_bytes(CONTENT)
     assert storage.sizes(root, "tables/*/*.parquet") == {FILE.path: 14}
     assert FileTree(f"{root}/t?bles/*/*.parquet").expand_url() == [(f"{root.path}/{FILE.path}", False)]
-    proxy.fault_for = lambda request: (
-        "403" if "list-type" in request.path and "*" not in request.path.replace("%2A", "*") else None
-    )
+    proxy.fault_for = lambda request: "403" if "list-type" in request.path and "max-keys" not in request.path else None
     with pytest.raises(StoreError, match="injected"):
         storage.sizes(root, "tables/*/*.parquet")
     with pytest.raises(UserError, match="cannot be reached"):
         read_manifest(root)
     with pytest.raises(UserError, match="cannot be listed"):
         FileTree(f"{root}/*/*/*.parquet").expand_url()
+
+
+def test_a_short_download_from_a_source_is_refused(proxy, root):
+    (path := root / "perf.csv").write_bytes(CONTENT)
+    proxy.fault_for = lambda _: "short body"
+    with pytest.raises(OSError, match="only 7 of its 14 bytes"), FileTree(str(root)).fetched(path.path, []):
+        pass
+    with pytest.raises(UserError, match="only 7 of its 14 bytes"):
+        FileTree(str(root)).read(path.path)
 
 
 def test_an_error_from_a_disk_is_not_damage(tmp_path, monkeypatch):
