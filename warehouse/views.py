@@ -48,6 +48,11 @@ def replaced(root: Path, manifest: Manifest) -> Iterator[None]:
                 create(connection, root, manifest)
         except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:  # such as a full disk
             raise OSError(str(error)) from error
+        except duckdb.Error as error:
+            # DuckDB passes on an error from fsspec only as the text of its traceback.
+            if not (cause := re.search(r"(?m)^Traceback .*\n(?:\s.*\n)+(.+)", str(error))):
+                raise
+            raise OSError(f"the request to the store for {root} failed: {cause[1]}") from error
         yield
         if is_remote(root):
             storage.replace_file(root / FILE_NAME, draft.read_bytes())

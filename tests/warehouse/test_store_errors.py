@@ -17,7 +17,7 @@ from counterhouse.common.errors import UserError
 from counterhouse.common.locations import location
 from counterhouse.common.object_storage import StoreError
 from counterhouse.ingest.sources import FileTree
-from counterhouse.warehouse import storage
+from counterhouse.warehouse import storage, views
 from counterhouse.warehouse.integrity import fault_of, spare_path
 from counterhouse.warehouse.manifest import (
     BusyError,
@@ -153,6 +153,9 @@ def test_an_outage_after_the_commit_point_is_a_warning(proxy, root, caplog):
         storage.remove_folder(root / "counterhouse-staging-a")
     proxy.fault_for = lambda _: None
     assert (removals(root), "the commit is made" in caplog.text) == (["first"], True)
+    proxy.fault_for = lambda request: "403" if request.path.endswith(".parquet") else None
+    with pytest.raises(OSError, match=r"^the request to the store .* failed: PermissionError: injected$"):
+        views.rebuild(root, change.manifest)
 
 
 def test_a_disk_that_fails_after_the_commit_point_is_a_warning(tmp_path, monkeypatch, caplog):
