@@ -94,7 +94,6 @@ def _uploaded(proxy: FaultyProxy) -> Iterator[Callable[[], None]]:
         key="test",
         secret="test",
         endpoint_url=endpoint,
-        client_kwargs={"region_name": "us-east-1"},
         use_listings_cache=False,
         skip_instance_cache=True,
     )
