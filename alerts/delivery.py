@@ -13,6 +13,7 @@ from counterhouse.common.errors import UserError
 from counterhouse.common.settings import Destination
 from counterhouse.common.text import digest
 from counterhouse.warehouse.schemas import Row, table_of
+from counterhouse.warehouse.storage import deferrable
 from counterhouse.warehouse.transaction import Transaction
 
 TIMEOUT_S = 60
@@ -74,8 +75,9 @@ def send_outbox(transaction: Transaction, destinations: Sequence[Destination]) -
     outbox = transaction.read("outbox")
     waiting, faults = deliver(outbox, destinations)
     if waiting != outbox:
-        transaction.overwrite(outbox=waiting)
-        transaction.commit()
+        with deferrable("recording which notices were sent"):  # they are then sent again
+            transaction.overwrite(outbox=waiting)
+            transaction.commit()
     return faults
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from counterhouse.cli.app import main as counterhouse
-from counterhouse.warehouse.reading import open_views
+from counterhouse.warehouse.reading import open_read_only
 
 FORMAT_1 = Path(__file__).parent.parent / "tests/warehouse/frozen/format-1-in-use.tar.gz"
 WAREHOUSE = Path("counterhouse-data")
@@ -103,7 +103,7 @@ def _faulty_command(
 
 def contents() -> Contents:
     queries = {view: f"SELECT {columns} FROM {view} ORDER BY ALL" for view, columns in _VIEWS.items()}
-    with open_views(WAREHOUSE) as views:
+    with open_read_only(WAREHOUSE) as views:
         return {
             name: views.sql(sql).to_arrow_table().to_pylist() for name, sql in (queries | {"alerts": _ALERTS}).items()
         }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from counterhouse.alerts.watch import alerting_on_failure
+from counterhouse.common.errors import UserError
 from counterhouse.common.threads import progress
 from counterhouse.expectations.checkpoint import load_gx_in_background
 from counterhouse.flows import tasks
@@ -42,8 +43,12 @@ def run_graph(night: Night, outlets: Outlets, runner: Runner) -> Summary:
     progress.info("Committing")
     diagnosed = runner.call(tasks.diagnose, night, detected)
     committed = runner.call(tasks.commit, night, diagnosed)
-    notified = runner.call(tasks.notify, night, committed, outlets)
-    return runner.call(tasks.report, night, notified, outlets)
+    try:
+        notified = runner.call(tasks.notify, night, committed, outlets)
+        return runner.call(tasks.report, night, notified, outlets)
+    except (OSError, UserError) as error:
+        cause = f"the night's runs are committed, but the next night has to finish what follows: {error}"
+        raise UserError(cause) from error
 
 
 def run_without_prefect(job: Job) -> Summary:

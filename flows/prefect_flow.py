@@ -45,9 +45,10 @@ from counterhouse.flows import graph, tasks
 from counterhouse.flows.cluster import dask_client, follow, reaches_prefect
 from counterhouse.flows.job import Job, Outlets
 from counterhouse.flows.server_health import answers
-from counterhouse.flows.staging import Batch, Night, Summary, load, open_night
+from counterhouse.flows.staging import Batch, Night, Summary, open_night
 
 _RETRY_DELAYS_S = [5.0, 30.0]
+_finished: dict[Path, Summary] = {}  # by staging folder; Prefect withholds a result if it cannot record the flow's end
 server_was_lost = threading.Event()  # so that a command need not wait for it as it exits
 
 
@@ -150,7 +151,9 @@ def run_flow(job: Job) -> Summary:
         except Exception:
             if _server_answers():
                 raise
-            summary = _finish_alone(night, job.outlets, job.dask)
+            summary = _finished.get(night.folder) or _finish_alone(night, job.outlets, job.dask)
+        finally:
+            _finished.pop(night.folder, None)
         summary.lost_prefect = not _server_answers()
         return summary
 
@@ -167,16 +170,15 @@ def _run(night: Night, outlets: Outlets, dask: str | None) -> Summary:
     except Exception:
         if _server_answers():
             raise
-        return _finish_alone(night, outlets, dask)
+        summary = _finish_alone(night, outlets, dask)
+    _finished[night.folder] = summary
     if _server_answers():
         _publish(summary)
     return summary
 
 
 def _finish_alone(night: Night, outlets: Outlets, dask: str | None) -> Summary:
-    """A night does not need the server that it has lost. Any task before the last can be run again."""
-    if night.summary_path.exists():
-        return load(night.summary_path, Summary)
+    """A night does not need the server that it has lost. What was committed is not done again."""
     with dask_client(dask, night.folder) as client:
         return graph.run_on_executor(night, outlets, client)
 
@@ -186,7 +188,7 @@ def _server_answers() -> bool:
     if url and not answers(url):
         server_was_lost.set()
         if flow_run := FlowRunContext.get():  # or Prefect would try for minutes to record how the flow ended
-            flow_run.client._client.close()
+            flow_run.client._client.close()  # type: ignore[union-attr]
         return False
     return True
 

@@ -49,11 +49,6 @@ class Night:
         return self.folder.parent
 
     @property
-    def summary_path(self) -> Path:
-        """It exists once the last task has finished."""
-        return self.folder / "summary.json"
-
-    @property
     def catalog(self) -> Catalog:
         return _catalog(self.folder)
 

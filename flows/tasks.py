@@ -178,26 +178,25 @@ def diagnose(night: Night, detected: Path) -> Path:
     return night.save("diagnosed", draft)
 
 
-def commit(night: Night, diagnosed: Path) -> Path:
+def commit(night: Night, diagnosed: Path) -> Summary:
     """Replaces the manifest, which makes all that the night has staged visible at once."""
     draft = load(diagnosed, Draft)
     draft.transaction(night).commit()
-    return night.save("committed", draft.summary)
+    return draft.summary  # from here on, no task may fail for want of the staging folder
 
 
-def notify(night: Night, committed: Path, outlets: Outlets) -> Path:
+def notify(night: Night, summary: Summary, outlets: Outlets) -> Summary:
     """Sends the notices in the outbox. They were committed first, so a crash may repeat one but cannot lose it."""
-    summary, transaction = load(committed, Summary), Transaction(night.warehouse, required_manifest(night.warehouse))
+    transaction = Transaction(night.warehouse, required_manifest(night.warehouse))
     destinations = outlets.notify.get_secret_value()
     summary.failed_deliveries = send_outbox(transaction, destinations)
     unclaimed = [notice for notice in summary.notices if not any(place.wants(notice) for place in destinations)]
     summary.unclaimed_notices = sum(notice["kind"] == "opened" for notice in unclaimed) if destinations else 0
-    return night.save("notified", summary)
+    return summary
 
 
-def report(night: Night, notified: Path, outlets: Outlets) -> Summary:
+def report(night: Night, summary: Summary, outlets: Outlets) -> Summary:
     """Refreshes the HTML report, if the settings name one, and then pings the heartbeat."""
-    summary = load(notified, Summary)
     if outlets.report or night.reads_all_configured:
         fault = _report_fault(night, outlets.report) if outlets.report else None
         _revise_report_alert(night, summary, outlets, fault)
@@ -205,7 +204,6 @@ def report(night: Night, notified: Path, outlets: Outlets) -> Summary:
     is_failing = summary.intake.source_faults or required_manifest(night.warehouse).failed_sources
     if not (summary.failed_deliveries or is_failing) and (fault := ping(outlets.heartbeat_url.get_secret_value())):
         summary.failed_deliveries.append(fault)
-    night.save(night.summary_path.stem, summary)
     return summary
 
 

@@ -3,6 +3,8 @@
 import copy
 import json
 import logging
+import math
+import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -26,6 +28,12 @@ class Reads:
     """The stored files that DuckDB opened, by their path below the warehouse's root."""
 
     first_ends: dict[str, float] = field(default_factory=dict)  # the lowest offset at which a read of each ended
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def note(self, full_path: str, end: float) -> None:
+        if (path := "/".join(full_path.split("/")[-3:])).startswith("tables/"):
+            with self._lock:
+                self.first_ends[path] = min(end, self.first_ends.get(path, end))
 
     @property
     def tables(self) -> set[str]:
@@ -40,16 +48,15 @@ class Reads:
 
 @contextmanager
 def watching(connection: Connection, reads: Reads) -> Iterator[None]:
-    """Enters into `reads` what the connection reads during the block, by DuckDB's own log."""
+    """Enters into `reads` what the connection reads during the block. DuckDB's own log covers local files only."""
+    reads.first_ends.clear()  # making the views has read a footer of each table
     connection.execute("CALL enable_logging('FileSystem', storage = 'memory')")
     try:
         yield
     finally:
         for (message,) in connection.execute("SELECT message FROM duckdb_logs() WHERE type = 'FileSystem'").fetchall():
             entry = json.loads(message)
-            if (path := "/".join(entry["path"].split("/")[-3:])).startswith("tables/"):
-                end = int(entry["pos"]) + int(entry["bytes"]) if entry["op"] == "READ" else float("inf")
-                reads.first_ends[path] = min(end, reads.first_ends.get(path, end))
+            reads.note(entry["path"], int(entry["pos"]) + int(entry["bytes"]) if entry["op"] == "READ" else math.inf)
         connection.execute("CALL disable_logging(); CALL truncate_duckdb_logs()")
 
 

@@ -7,21 +7,17 @@ table has a spare copy.
 import errno
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
-
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from counterhouse.common.errors import Location
 from counterhouse.common.locations import is_remote
 from counterhouse.common.text import shown
 from counterhouse.warehouse import storage
 from counterhouse.warehouse.manifest import DamagedError, Manifest, StoredFile
-from counterhouse.warehouse.parquet_files import Source, source_of
 
 SPARES_FOLDER = "counterhouse-spares"
 NIGHTS_PER_ROTATION = 30
@@ -72,27 +68,6 @@ def whole_path(root: Path, file: StoredFile) -> Path:
     raise DamagedError(fault, Location(shown(root / file.path)))
 
 
-def whole_source(root: Path, file: StoredFile) -> Source:
-    """The same for Arrow to read. From object storage, one download serves both to check it and to read it."""
-    if not is_remote(root):
-        return whole_path(root, file)
-    if file.parts:
-        return _downloaded(root, file)
-    return _small_file(root, file.path, file.rows, file.size, file.sha256)
-
-
-def _downloaded(root: Path, file: StoredFile) -> pa.Buffer:
-    with suppress(FileNotFoundError):
-        if hashlib.sha256(content := (root / file.path).read_bytes()).hexdigest() == file.sha256:
-            return pa.py_buffer(content)
-    return source_of(whole_path(root, file))
-
-
-@lru_cache(maxsize=64)  # a night reads each small table many times
-def _small_file(root: Path, path: str, rows: int, size: int | None, sha256: str | None) -> pa.Buffer:
-    return _downloaded(root, StoredFile(path, rows, [], size, sha256))
-
-
 @contextmanager
 def tonights_share(root: Path, manifest: Manifest) -> Iterator[set[str]]:
     """The paths whose turn it is to be checked. Their turn ends with the block."""
@@ -127,6 +102,11 @@ def _digest(path: Path, _version: object) -> str:
 
 def _parquet_fault(path: Path, rows: int) -> str | None:
     """A file of format 1 has no digest, so it counts as whole if all of it can be read."""
+    import pyarrow as pa  # loading it takes longer than most queries
+    import pyarrow.parquet as pq
+
+    from counterhouse.warehouse.parquet_files import source_of
+
     source = source_of(path)
     try:
         with pq.ParquetFile(source) as parquet:

@@ -22,6 +22,7 @@ from counterhouse.warehouse.checked_reads import (
 )
 from counterhouse.warehouse.engine import Connection, connect
 from counterhouse.warehouse.manifest import Manifest, read_manifest, required_manifest
+from counterhouse.warehouse.storage import OnRead
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -39,7 +40,7 @@ def read_views(root: Path, work: Callable[[Connection], Outcome]) -> Outcome:
     while True:
         reads = Reads()
         try:
-            with open_connection() as connection, watching(connection, reads):
+            with open_connection(reads.note) as connection, watching(connection, reads):
                 outcome = work(connection)
         except (duckdb.Error, OSError):  # Arrow reports a fault in a late row as an OSError
             if not (sound := without_damage(root, manifest, _suspects(root, reads))):
@@ -106,17 +107,17 @@ def _selected(
         raise UserError(str(error)) from error
 
 
-def _open_views(root: Path, manifest: Manifest) -> Connection:
+def _open_views(root: Path, manifest: Manifest, on_read: OnRead | None = None) -> Connection:
     """Also works in a warehouse that was moved or cannot be written."""
     if connection := views.open_current(root, manifest):
-        return views.reach_files(connection, root)
+        return views.reach_files(connection, root, on_read)
     _repair(root)
-    return _views_in_memory(root, manifest)
+    return _views_in_memory(root, manifest, on_read)
 
 
-def _views_in_memory(root: Path, manifest: Manifest) -> Connection:
+def _views_in_memory(root: Path, manifest: Manifest, on_read: OnRead | None = None) -> Connection:
     connection = connect()
-    views.create(connection, root, manifest)
+    views.create(connection, root, manifest, on_read=on_read)
     return connection
 
 

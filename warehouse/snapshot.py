@@ -11,10 +11,9 @@ import pyarrow.parquet as pq
 from counterhouse.common.errors import Location
 from counterhouse.common.text import shown
 from counterhouse.common.threads import ahead
-from counterhouse.warehouse.integrity import whole_source
 from counterhouse.warehouse.manifest import DamagedError, Manifest, StoredFile, read_manifest, required_manifest
 from counterhouse.warehouse.migrations import pending_steps
-from counterhouse.warehouse.parquet_files import Source
+from counterhouse.warehouse.parquet_files import Source, whole_source
 from counterhouse.warehouse.schemas import BULK_OWNERS, TABLES, TEXT, Row
 
 _FEW_ROWS = 2_000  # which are read sooner than searched first

@@ -2,14 +2,16 @@
 
 import glob
 import logging
+import math
 import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,6 +23,7 @@ from counterhouse.common.locations import is_remote
 # the files of an unfinished write stay, as no lock shows whether their writer is still at work.
 GRACE_PERIOD_S = 3 * 24 * 3600
 _TIME_KEYS = ("LastModified", "mtime", "last_modified")  # of S3, Google's store and Azure's
+OnRead = Callable[[str, float], None]
 _log = logging.getLogger(__name__)
 
 
@@ -153,12 +156,30 @@ def first_contact(root: Path) -> Iterator[None]:
         raise UserError(f"cannot be reached: {error}", Location(str(root))) from error
 
 
-def cached_store(root: Any) -> Any:
-    """A file system for DuckDB, which asks about each file again and again. Stored files never change."""
+def cached_store(root: Any, on_read: OnRead | None = None) -> Any:
+    """A file system for DuckDB, which asks about each file again and again. Stored files never change.
+
+    `on_read` gets a file's path and the offset at which a read of it ended, which is infinite as it is opened.
+    """
     with _request(root) as uncached:
         store = type(uncached)(**{**root.storage_options, "use_listings_cache": True}, skip_instance_cache=True)
         store.find(_key(root / "tables"))
+    if on_read:
+        store.open = partial(_open_watched, store.open, on_read)
     return store
+
+
+def _open_watched(open_file: Callable[..., Any], on_read: OnRead, path: str, *arguments: Any, **options: Any) -> Any:
+    on_read(path, math.inf)
+    file = open_file(path, *arguments, **options)
+
+    def read(length: int = -1, unwatched: Callable[[int], bytes] = file.read) -> bytes:
+        content = unwatched(length)
+        on_read(path, file.tell())
+        return content
+
+    file.read = read
+    return file
 
 
 def _request(path: Any, *, may_be_absent: bool = False) -> Any:

@@ -16,6 +16,7 @@ from counterhouse.common.text import digest
 from counterhouse.warehouse import storage
 from counterhouse.warehouse.engine import Connection, connect, identifier, literal
 from counterhouse.warehouse.manifest import FORMAT_VERSION, Manifest
+from counterhouse.warehouse.storage import OnRead
 
 FILE_NAME = "counterhouse.duckdb"
 DRAFT_PATTERN = "counterhouse-draft-*"
@@ -81,18 +82,22 @@ def are_current(root: Path, manifest: Manifest) -> bool:
     return connection is not None
 
 
-def reach_files(connection: Connection, root: Path) -> Connection:
+def reach_files(connection: Connection, root: Path, on_read: OnRead | None = None) -> Connection:
     """Lets a connection read object storage through fsspec, so that DuckDB needs no extension."""
     if is_remote(root):
-        connection.register_filesystem(storage.cached_store(root))
+        connection.register_filesystem(storage.cached_store(root, on_read))
     return connection
 
 
 def create(
-    connection: Connection, root: Path, manifest: Manifest, instead: Mapping[str, str] | None = None
+    connection: Connection,
+    root: Path,
+    manifest: Manifest,
+    instead: Mapping[str, str] | None = None,
+    on_read: OnRead | None = None,
 ) -> dict[str, str]:
     """`instead` has queries to use in place of some stored tables. Returns the fault of each broken user view."""
-    reach_files(connection, root).execute("BEGIN; CREATE SCHEMA stored; CREATE SCHEMA shipped")
+    reach_files(connection, root, on_read).execute("BEGIN; CREATE SCHEMA stored; CREATE SCHEMA shipped")
     internal = "Internal: its columns may change. Use the views of the main schema."
     _create_view(connection, "stored.built_from", f"SELECT {literal(_stamp(root, manifest))} AS stamp", internal)
     queries = {table: f"SELECT {columns} WHERE false" for table, columns in _LATER_TABLES.items()}

@@ -119,3 +119,17 @@ def test_damage_is_found_and_repaired(lab, bucket):
 def test_a_bad_url_is_refused_with_its_cause(lab, bucket, url, cause):
     assert cause in lab.cli("run", dump(lab, "first", 100), "--warehouse", url, "--no-prefect", status=2).err
     assert not bucket.exists("absent")
+
+
+def test_a_query_checks_what_it_reads_from_the_store(lab, bucket, caplog):
+    lab.run(dump(lab, "first", 100), *ON_S3)
+    files = manifest.required_manifest(location(URL)).files
+    for table in ("metrics", "run_metrics"):
+        content = bytearray(bucket.cat(name := f"bench/counters/{files[table][-1].path}"))
+        content[30] ^= 1
+        bucket.pipe(name, bytes(content))
+    query = (
+        "SELECT (SELECT max(value) FROM trusted_metrics WHERE metric = 'ipc') AS ipc, count(value) AS n FROM metrics"
+    )
+    assert lab.cli("query", query, *ON_S3, "--format", "json").rows == [{"ipc": 2, "n": 0}]
+    assert ("its copy was read" in caplog.text, "rows of metrics are missing" in caplog.text) == (True, True)
