@@ -5,7 +5,6 @@ import re
 import socket
 import subprocess
 import sys
-import textwrap
 import threading
 import time
 import urllib.request
@@ -14,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
+from cases import Nights, Views, write
 from hypothesis import settings
 
 from counterhouse.cli.app import main
@@ -71,17 +71,14 @@ class Analysed:
         return [self.metrics[name]["verdict"] for name in names]
 
 
-class Lab:
+class Lab(Views):
     """A folder to work in, and the command line run in this process, so that GX is imported once."""
 
     def __init__(self, folder, capsys, monkeypatch):
         self.folder, self.capsys, self.monkeypatch = folder, capsys, monkeypatch
 
     def write(self, name, content):
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode())
-        return path
+        return write(self.folder / name, content)
 
     def cli(self, *arguments, status=0):
         self.monkeypatch.setattr(sys, "argv", ["counterhouse", *map(str, arguments)])
@@ -116,23 +113,12 @@ class Lab:
     def query(self, sql):
         return self.cli("query", sql, "--format", "json").rows
 
-    def column(self, sql):
-        return [next(iter(row.values())) for row in self.query(sql)]
-
     def contents(self, warehouse):
         """What analysts see of the results, less the times of ingestion."""
         views = ("counters", "metrics", "run_metrics", "kernel_metrics", "findings", "rejects")
         selects = [f"FROM {view}" for view in views] + ["SELECT run_id, source, host, started_at FROM runs"]
         with open_read_only(self.folder / warehouse if isinstance(warehouse, str) else warehouse) as connection:
             return [connection.sql(f"{select} ORDER BY ALL").to_arrow_table().to_pylist() for select in selects]
-
-    def metric(self, name, where="true"):
-        (row,) = self.query(f"SELECT * FROM run_metrics WHERE metric = '{name}' AND {where}")
-        return row
-
-    def findings(self, where="true"):
-        rows = self.query(f"SELECT * FROM findings WHERE {where}")
-        return {(row["rule"], row["metric"] or row["event"]): row for row in rows}
 
 
 @pytest.fixture
@@ -143,13 +129,41 @@ def lab(tmp_path, capsys, monkeypatch):
     return Lab(tmp_path, capsys, monkeypatch)
 
 
-@pytest.fixture(scope="session")
-def samples():
+@pytest.fixture(scope="module")
+def nights(request, tmp_path_factory):
+    items = [
+        item for item in request.session.items if item.module is request.module and item.get_closest_marker("dumps")
+    ]
+    yield (nights := Nights(items, tmp_path_factory.mktemp("cases"), sample_folder))
+    for connection in nights.connections:
+        connection.close()
+
+
+@pytest.fixture
+def case(request, nights):
+    """The results of the files that the test declares with `dumps`; see cases.py."""
+    return nights.case(request.node)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keeps the tests of a module in one process, so that they share its nights."""
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.module.__name__))
+
+
+def sample_folder():
     """Real dumps under their own licences. They are read in place and are not part of the repository."""
     folder = Path(os.environ.get("SAMPLE_DUMPS", ROOT.parent / "shared" / "samples"))
     if not folder.is_dir():
         pytest.skip("the real sample dumps are absent; SAMPLE_DUMPS names their folder")
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def samples():
+    return sample_folder()
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,162 @@
+"""Tests as data: each declares its files, one night ingests those of a whole module, and each sees only its own runs.
+
+    @dumps({"perf.csv": interval_csv({"cycles": 10, "instructions": 20}), "run.yaml": "host: a"})
+    def test_ipc(case):
+        assert case.metric("ipc")["value"] == 2
+
+The files may also be one text, which becomes perf.out, or a function. That is given those of the test's parameters that
+it names, and `samples` or `folder` if it names them. It returns the files, or writes them into `folder`.
+A Path among the files is linked to, and may be a folder. Cases with another `catalog` get a night of their own.
+"""
+
+import inspect
+import json
+import tempfile
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import counterhouse
+from counterhouse.warehouse.views import VIEWS
+
+# These span the runs of a night, so a test about one needs a night of its own.
+_SHARED_VIEWS = ("alerts", "changes", "removals")
+
+
+def dumps(files, *, catalog=None):
+    return pytest.mark.dumps(files=files, catalog=catalog)
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, Path):
+        path.symlink_to(content)
+    else:
+        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode())
+    return path
+
+
+class Views:
+    """Short ways to ask the views, given `query`."""
+
+    def column(self, sql):
+        return [next(iter(row.values())) for row in self.query(sql)]
+
+    def metric(self, name, where="true"):
+        (row,) = self.query(f"SELECT * FROM run_metrics WHERE metric = '{name}' AND {where}")
+        return row
+
+    def findings(self, where="true"):
+        rows = self.query(f"SELECT * FROM findings WHERE {where}")
+        return {(row["rule"], row["metric"] or row["event"]): row for row in rows}
+
+
+class Case(Views):
+    """The views, narrowed to the runs and rejects of one test's folder."""
+
+    def __init__(self, connection, folder):
+        self.connection, self.folder = connection, folder
+
+    def query(self, sql):
+        """Rows as `counterhouse query --format json` gives them."""
+        self.connection.execute("SET VARIABLE folder = ?", [f"{self.folder}/"])
+        rows = self.connection.sql(sql).to_arrow_table().to_pylist(maps_as_pydicts="lossy")
+        return json.loads(json.dumps(rows, default=_as_json))
+
+    @property
+    def metrics(self):
+        """By name, for a case of one run."""
+        rows = self.query("FROM run_metrics")
+        assert len({row["run_id"] for row in rows}) <= 1
+        return {row["metric"]: row for row in rows}
+
+    @property
+    def values(self):
+        return {name: row["value"] for name, row in self.metrics.items()}
+
+    @property
+    def rules(self):
+        return self.column("SELECT DISTINCT rule FROM findings ORDER BY 1")
+
+    @property
+    def platform(self):
+        (platform,) = self.column("SELECT DISTINCT platform FROM runs")
+        return platform
+
+    def verdicts(self, *names):
+        metrics = self.metrics
+        return [metrics[name]["verdict"] for name in names]
+
+
+class Nights:
+    """The nights of one module. Each is run when a test first needs it."""
+
+    def __init__(self, items, folder, samples):
+        self._items, self._folder, self._samples = items, folder, samples
+        self._cases = {}
+        self.connections = []
+
+    def case(self, item):
+        if item.nodeid not in self._cases:
+            catalog = _declared(item, "catalog")
+            self._run(catalog, [other for other in self._items if _declared(other, "catalog") == catalog])
+        if isinstance(case := self._cases[item.nodeid], BaseException):
+            raise case
+        return case
+
+    def _run(self, catalog, items):
+        root, folders = Path(tempfile.mkdtemp(prefix="night", dir=self._folder)), {}
+        self._cases |= {item.nodeid: RuntimeError("the night of its module failed") for item in items}
+        for number, item in enumerate(items):
+            # The label keeps two cases with the same bytes from being taken for copies.
+            (folder := root / f"dumps/case={number}").mkdir(parents=True)
+            try:
+                self._write_case(item, folder)
+                folders[item.nodeid] = folder
+            except (Exception, pytest.skip.Exception) as error:  # noqa: BLE001 (that test alone raises it)
+                self._cases[item.nodeid] = error
+        catalogs = [write(root / "catalog/catalog.yaml", catalog).parent] if catalog else []
+        config = write(root / "counterhouse.toml", "")
+        counterhouse.run(root / "dumps", warehouse=root / "warehouse", catalog=catalogs, config=config, prefect=False)
+        self.connections.append(connection := _narrowed(counterhouse.connect(root / "warehouse")))
+        self._cases |= {nodeid: Case(connection, folder) for nodeid, folder in folders.items()}
+
+    def _write_case(self, item, folder):
+        files = _declared(item, "files", folder=lambda: folder, samples=self._samples)
+        named = files if isinstance(files, dict) else {"perf.out": files} if isinstance(files, str | bytes) else {}
+        for name, content in named.items():
+            write(folder / name, content)
+
+
+def _declared(item, key, **makers):
+    declared = item.get_closest_marker("dumps").kwargs[key]
+    if not callable(declared):
+        return declared
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    names = inspect.signature(declared).parameters
+    return declared(**{name: parameters[name] if name in parameters else makers[name]() for name in names})
+
+
+def _narrowed(connection):
+    """Hides each view behind a temporary one, which shows only the folder that the variable names."""
+    ((database,),) = connection.sql("SELECT current_database()").fetchall()
+    is_own = "starts_with(source || '/', getvariable('folder'))"
+    for view in VIEWS:
+        shared = f"{database}.main.{view}"
+        columns = connection.sql(f"FROM {shared}").columns
+        unlabelled = "map_from_entries(list_filter(map_entries(labels), lambda label: label.key <> 'case')) AS labels"
+        query = f"SELECT *{f' REPLACE ({unlabelled})' if 'labels' in columns else ''} FROM {shared}"
+        if view in _SHARED_VIEWS:
+            query = f"SELECT error('the view {view} is not for one case') AS unusable"
+        elif view == "rejects":
+            query += f" WHERE {is_own}"
+        elif "run_id" in columns:
+            query += f" WHERE run_id IN (SELECT run_id FROM {database}.main.runs WHERE {is_own})"
+            query += " AND rule <> 'vanished'" * (view == "findings")  # it follows from other cases' runs
+        connection.execute(f"CREATE TEMP VIEW {view} AS {query}")
+    return connection
+
+
+def _as_json(value):
+    return value.isoformat() if hasattr(value, "isoformat") else float(value)
