@@ -14,7 +14,7 @@ from moto.server import ThreadedMotoServer
 
 # The ones that clients should retry. "after" means that the store has applied the request.
 TRANSIENT_FAULTS = ("500", "502", "503", "409", "502 after", "reset", "reset after", "cut body")
-# With "short body", the answer has no length, so HTTP does not show that it ended early.
+# With "short body", the answer has no length or checksum, so nothing in it shows that it ended early.
 STORE_FAULTS = (*TRANSIENT_FAULTS, "403", "short body")
 _CODES = {403: "AccessDenied", 409: "ConditionalRequestConflict", 500: "InternalError", 503: "SlowDown"}
 
@@ -72,8 +72,8 @@ class _Handler(BaseHTTPRequestHandler):
             page = f"<Error><Code>{code}</Code><Message>injected</Message></Error>" if code else "<html>injected</html>"
             self._send(status, [("Content-Length", str(len(page)))], page.encode())
         else:
-            dropped = ("connection", *["content-length"] * (fault == "short body" and bool(content)))
-            kept = [header for header in answer.getheaders() if header[0].lower() not in dropped]
+            dropped = ("connection", *["content-length", "x-amz-checksum"] * (fault == "short body" and bool(content)))
+            kept = [header for header in answer.getheaders() if not header[0].lower().startswith(dropped)]
             self._send(answer.status, kept, content[: len(content) // 2] if fault else content)
             self.close_connection = bool(fault and content)
 

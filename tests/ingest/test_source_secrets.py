@@ -1,7 +1,7 @@
 """No secret in a source's URL is shown or stored. The secrets are made up."""
 
 import traceback
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import fsspec
 import pytest
@@ -68,7 +68,7 @@ class Gate(MemoryFileSystem):
 
     @classmethod
     def _strip_protocol(cls, path):
-        return fsspec.utils.infer_storage_options(path)["path"].rstrip("/")
+        return urlsplit(path).path.rstrip("/")
 
 
 fsspec.register_implementation("gate", Gate)
