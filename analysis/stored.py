@@ -7,7 +7,7 @@ import pyarrow as pa
 from counterhouse.common.errors import UserError
 from counterhouse.common.locations import is_url
 from counterhouse.common.text import shown
-from counterhouse.ingest.sources import absolute
+from counterhouse.ingest.sources import absolute, without_password
 from counterhouse.warehouse.schemas import TABLES, Row
 from counterhouse.warehouse.snapshot import Snapshot
 
@@ -44,7 +44,7 @@ def find_run(snapshot: Snapshot, name: str) -> Row:
 
 def runs_named(runs: Sequence[Row], name: str) -> list[Row]:
     """The rows that `name` fits, by their run_id or their source."""
-    path = name.rstrip("/") if is_url(name) else shown(absolute(name))
+    path = without_password(name).rstrip("/") if is_url(name) else shown(absolute(name))
     found = [run for run in runs if f"{run['source']}/".startswith(f"{path}/") or path.startswith(f"{run['source']}/")]
     found = found or [run for run in runs if f"/{name.strip('/')}/" in f"{run['source']}/"]
     return found + [run for run in runs if name and run["run_id"].startswith(name) and run not in found]
@@ -52,6 +52,7 @@ def runs_named(runs: Sequence[Row], name: str) -> list[Row]:
 
 def only_run(found: Sequence[Row], name: str, time_column: str, noun: str, view: str) -> Row:
     """Raises unless `name` has found exactly one row. The other arguments word the error."""
+    name = without_password(name)
     if not found:
         raise UserError(f"no {noun} has an id that starts with '{name}', or that source; see the view {view}")
     if len(found) > 1:

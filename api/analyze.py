@@ -25,7 +25,7 @@ from counterhouse.ingest.opening import content_of, dump_of
 from counterhouse.ingest.readers import plugin_faults
 from counterhouse.ingest.readers.base import Recording, UnreadableError
 from counterhouse.ingest.run import Run
-from counterhouse.ingest.sources import credentials_of
+from counterhouse.ingest.sources import credentials_of, without_password
 from counterhouse.transforms.derive import collected, derive
 from counterhouse.transforms.run_inputs import lint_errors, run_inputs
 from counterhouse.warehouse.drafts import draft_views
@@ -141,7 +141,7 @@ def analyze(
         listed = "".join(f"\n  {name[:150]}" for name in sorted(kernels)[:20])
         raise UserError(f"no kernel's name holds '{kernel}'. The dump has{':' + listed if listed else ' no kernels'}")
     if not (analysis.runs or analysis.refusals):
-        raise UserError("holds no dump", Location(", ".join(job.paths)))
+        raise UserError("holds no dump", Location(", ".join(map(without_password, job.paths))))
 
     analysis.problems = lint(catalog, frozenset(run.platform.name for run in analysis.runs))
     ids = [run.run_id for run in analysis.runs]

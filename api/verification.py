@@ -6,7 +6,7 @@ from pathlib import Path
 from counterhouse.common.errors import UserError
 from counterhouse.common.text import shown
 from counterhouse.common.threads import ahead, progress
-from counterhouse.warehouse import housekeeping
+from counterhouse.warehouse import housekeeping, storage
 from counterhouse.warehouse.integrity import fault_of, forget_digests, spare_path
 from counterhouse.warehouse.manifest import FILE_NAME, DamagedError, Manifest, StoredFile, copies, required_manifest
 from counterhouse.warehouse.schemas import TABLES, Row
@@ -43,7 +43,7 @@ def verify(root: Path) -> list[Fault]:
             )
         elif any(one.file == file for one in manifest.damaged):
             faults.append(Fault(file.path, "is whole again, but not yet back in the views"))
-        if (spare := spare_path(root, file)).exists() and (fault := fault_of(spare, file)):
+        if storage.exists(spare := spare_path(root, file)) and (fault := fault_of(spare, file)):
             faults.append(Fault(spare.relative_to(root).as_posix(), fault))
     return faults + [
         Fault(shown(path.relative_to(root)), "is not listed in the manifest", "unlisted")
@@ -61,7 +61,7 @@ def best_manifest(root: Path) -> tuple[Manifest, str | None]:
             raise UserError(
                 f"{error.cause}, and there is no whole copy of it; restore a backup", error.where
             ) from error
-        return kept[-1], "is damaged" if (root / FILE_NAME).exists() else "is missing"
+        return kept[-1], "is damaged" if storage.exists(root / FILE_NAME) else "is missing"
     if kept and kept[-1].generation > manifest.generation:
         return kept[-1], f"is that of commit {manifest.generation}, but the last commit was {kept[-1].generation}"
     return manifest, None

@@ -85,7 +85,16 @@ def main() -> None:
         raise
 
 
+class _Complaints(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage())
+
+
+_complaints = _Complaints(logging.WARNING)
+
+
 def _run_command() -> None:
+    logging.getLogger("counterhouse").addHandler(_complaints)  # Prefect's console handler would hide our warnings
     # The libraries make millions of lasting objects. Searching them for garbage costs seconds, even at exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

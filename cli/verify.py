@@ -64,9 +64,11 @@ def verify(
 def warn_of_incidents(warehouse: Path) -> None:
     """For a command that writes, but is no night: the next night's alert would be the first word of them."""
     from counterhouse.warehouse.manifest import required_manifest
+    from counterhouse.warehouse.storage import deferrable
 
-    for incident in required_manifest(warehouse).incidents:
-        complain(f"warning: {incident}")
+    with deferrable("looking for incidents"):  # the command has committed by now
+        for incident in required_manifest(warehouse).incidents:
+            complain(f"warning: {incident}")
 
 
 def _print_faults(faults: list["Fault"]) -> None:

@@ -104,7 +104,9 @@ def _selected(
     try:
         return read_views(root, select)
     except (duckdb.Error, OSError) as error:
-        raise UserError(str(error)) from error
+        raise UserError(
+            re.split(r"\n+(?:At:|Traceback)", str(error))[0]
+        ) from error  # fsspec's errors bring their stack
 
 
 def _open_views(root: Path, manifest: Manifest, on_read: OnRead | None = None) -> Connection:
