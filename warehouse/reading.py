@@ -106,7 +106,7 @@ def _selected(
     except (duckdb.Error, OSError) as error:
         raise UserError(
             re.split(r"\n+(?:At:|Traceback)", str(error))[0]
-        ) from error  # fsspec's errors bring their stack
+        ) from error
 
 
 def _open_views(root: Path, manifest: Manifest, on_read: OnRead | None = None) -> Connection:
