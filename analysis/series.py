@@ -32,7 +32,7 @@ class Series:
     def summary(self) -> list[Row]:
         column = np.repeat(np.arange(len(self.columns)), len(self.index))
         value = nullable(np.concatenate(list(self.columns.values())))
-        long = pa.table({"run": 0 * column, "computation": column, "is_whole_machine": column >= 0, "value": value})
+        long = pa.table({"run": 0 * column, "computation": column, "value": value})
         rows = transform("derive/sample_statistics", sample_values=long).sort_by("computation").to_pylist()
         return [row | {"metric": list(self.columns)[row["computation"]]} for row in rows]
 

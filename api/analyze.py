@@ -31,7 +31,7 @@ from counterhouse.transforms.run_inputs import lint_errors, run_inputs
 from counterhouse.warehouse.drafts import draft_views
 from counterhouse.warehouse.engine import Connection, transform
 from counterhouse.warehouse.manifest import Manifest
-from counterhouse.warehouse.schemas import TABLES, Row, owned, table_of
+from counterhouse.warehouse.schemas import JUDGED_TABLES, TABLES, Row, owned, table_of
 from counterhouse.warehouse.snapshot import is_among
 from counterhouse.warehouse.views import prefer_shipped
 
@@ -44,6 +44,7 @@ class Analysis:
     refusals: list[UserError] = field(default_factory=list)
     lines_set_aside: list[UserError] = field(default_factory=list)
     tables: dict[str, pa.Table] = field(default_factory=dict)  # `samples`, and those of the derive stage
+    statements: list[str] = field(default_factory=list)  # the SQL that the derive stage ran
 
     def faults(self) -> list[str]:
         like_passes = sorted({run.source for run in self.runs if run.is_like_pass})
@@ -74,7 +75,8 @@ class Analysis:
 
     def validated(self) -> Validated:
         """Also adds the faults of the catalog's suites to `problems`."""
-        results = validate(*(self.tables[name] for name in ("observations", "remarks", "draft_metrics")))
+        results = validate(self.tables["draft_observations"], self.tables["flags"], self.tables["draft_metrics"])
+        self.tables["sample_verdicts"] = results.sample_verdicts
         if not self.catalog.suites:
             return results
         run_ids = [run.run_id for run in self.runs]
@@ -96,11 +98,11 @@ class Analysis:
 
     def views(self, results: dict[str, pa.Table]) -> Connection:
         """The views of a warehouse that held just these runs. `results` are the tables run_metrics and findings."""
-        tables = {name: self.tables[name] for name in ("samples", "metrics", "kernel_metrics")} | results
+        tables = {name: self.tables[name] for name in ("samples", *JUDGED_TABLES, "sample_verdicts")} | results
         tables["runs"] = table_of("runs", [run.row() for run in self.runs])
         if self.catalog.suites:  # they may read any view
             tables |= catalog_tables(self.catalog, [], datetime.now(UTC)) | {"readings": self.tables["readings"]}
-        for name in ("metrics", "kernel_metrics", "run_metrics"):
+        for name in (*JUDGED_TABLES, "sample_verdicts", "run_metrics"):
             rows = tables[name]
             tables[name] = rows.set_column(rows.column_names.index("part"), "part", repeated("", len(rows)))
         user_views = {view.file: view.sql for view in self.catalog.views if self.catalog.suites}
@@ -147,9 +149,8 @@ def analyze(
     ids = [run.run_id for run in analysis.runs]
     chosen = pa.concat_tables([TABLES["samples"].empty_table(), *(owned(samples[one], one, "") for one in ids)])
     readings = (owned(piece, one, "") for one in ids for piece in recordings[one].pieces)
-    derived = derive(
-        run_inputs(analysis.runs), chosen, readings, catalog, lint_errors(analysis.problems), observe=observe
-    )
+    runs, errors = run_inputs(analysis.runs), lint_errors(analysis.problems)
+    derived = derive(runs, chosen, readings, catalog, errors, observe=observe, statements=analysis.statements)
     if not (per_scope or catalog.suites):
         split = [one for one in ids if _has_several_scopes(recordings[one])]
         derived = ((name, _without_scopes(rows, split) if name == "metrics" else rows) for name, rows in derived)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from counterhouse.catalog.formula import Node, Ref
-from counterhouse.catalog.to_sql import to_sql
+from counterhouse.catalog.to_sql import NO_NUMBER, to_sql
 from counterhouse.common.arrays import Floats, floats, nullable
 from counterhouse.warehouse.engine import select
 
@@ -20,7 +20,7 @@ def evaluate(formulas: Sequence[tuple[Node, Columns]], length: int) -> list[Floa
 
     def column(inputs: Columns, ref: Ref) -> str:
         if ref not in inputs:
-            return "(NULL::DOUBLE)"
+            return NO_NUMBER
         table.setdefault(id(inputs[ref]), inputs[ref])  # formulas share most of their inputs
         return f"c{id(inputs[ref])}"
 

@@ -1,48 +1,101 @@
 """Compiles a formula tree to a DuckDB expression. Only numbers and generated column names reach the SQL."""
 
+import math
+import re
 from collections.abc import Callable
 
 from counterhouse.catalog.formula import COMPARISONS, Inlined, Node, Number, Op, Ref
 
+NO_NUMBER = "NULL::DOUBLE"
+_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "%": 2, "neg": 2}
+_TIGHTEST = 3
+_CONDITIONS = ("and", "or", "not", "defined", *COMPARISONS)
+_LARGEST_PLAIN = 1_000_000
 
-def to_sql(node: Node, column: Callable[[Ref], str], lenient: bool = False) -> str:
+ColumnOf = Callable[[Ref], str]
+
+
+def to_sql(node: Node, column: ColumnOf, lenient: bool = False) -> str:
     """A DOUBLE expression. Conditions are 1 or 0; a division by zero, like any missing input, gives NULL."""
-    if isinstance(node, Number):
-        return f"('{node.value!r}'::DOUBLE)"
-    if isinstance(node, Ref):
-        return column(node)
-    if isinstance(node, Inlined):
-        value = to_sql(node.formula, column, lenient)
-        return value if node.valid_if is None else f"(CASE WHEN {to_sql(node.valid_if, column)} <> 0 THEN {value} END)"
-    return _operation(node, [to_sql(one, column, lenient or node.op == "defined") for one in node.args], lenient)
+    match node:
+        case Number(value):
+            return _double(value)
+        case Ref():
+            return column(node)
+        case Inlined(_, formula, None):
+            return to_sql(formula, column, lenient)
+        case Inlined(_, formula, valid_if) if valid_if:
+            return f"CASE WHEN {to_condition(valid_if, column)} THEN {to_sql(formula, column, lenient)} END"
+    assert isinstance(node, Op)
+    if node.op in _CONDITIONS:
+        return f"({to_condition(node, column, lenient)})::DOUBLE"
+    return _arithmetic(node, column, lenient) if node.op in _PRECEDENCE else _call(node, column, lenient)
 
 
-def _operation(node: Op, args: list[str], lenient: bool) -> str:
+def to_condition(node: Node, column: ColumnOf, lenient: bool = False) -> str:
+    """A BOOLEAN expression: whether a formula is other than zero."""
+    match node:
+        case Op("and" | "or", (only,)):
+            return to_condition(only, column, lenient)
+        case Op("and" | "or" as word, terms):
+            return f" {word.upper()} ".join(f"({to_condition(term, column, lenient)})" for term in terms)
+        case Op("not", (term,)):
+            return f"NOT ({to_condition(term, column, lenient)})"
+        case Op("defined", (term,)):  # not for users: whether a formula has a value, leaving division by zero aside
+            return f"({to_sql(term, column, lenient=True)}) IS NOT NULL"
+        case Op(sign, (left, right)) if sign in COMPARISONS:
+            return f"{_operand(left, right, 0, column, lenient)} {sign} {_operand(right, left, 0, column, lenient)}"
+    return f"{to_sql(node, column, lenient)} <> 0"
+
+
+def _arithmetic(node: Op, column: ColumnOf, lenient: bool) -> str:
+    level = _PRECEDENCE[node.op]
+    if node.op == "neg":
+        return f"-{_operand(node.args[0], node.args[0], _TIGHTEST, column, lenient)}"
+    left, right = node.args
+    can_be_zero = not (isinstance(right, Number) and right.value)
+    if can_be_zero and (node.op == "%" or (node.op == "/" and not lenient)):
+        second = f"nullif({to_sql(right, column, lenient)}, 0)"
+    else:  # floating-point arithmetic does not associate, so a right side of equal precedence keeps its parentheses
+        second = _operand(right, left, level + 1, column, lenient)
+    return f"{_operand(left, right, level, column, lenient)} {node.op} {second}"
+
+
+def _operand(node: Node, other: Node, level: int, column: ColumnOf, lenient: bool) -> str:
+    """One side of an operator. A whole number can be written plainly if the other side makes the result a DOUBLE."""
+    if isinstance(node, Number) and not isinstance(other, Number) and _is_plain(node.value):
+        return str(int(node.value))
+    while isinstance(node, Inlined) and node.valid_if is None:
+        node = node.formula
+    text = to_sql(node, column, lenient)
+    return f"({text})" if isinstance(node, Op) and _PRECEDENCE.get(node.op, _TIGHTEST) < level else text
+
+
+def _call(node: Op, column: ColumnOf, lenient: bool) -> str:
+    args = [to_sql(argument, column, lenient) for argument in node.args[node.op == "if" :]]
     match node.op:
         case "null":
-            return "(NULL::DOUBLE)"
-        case "defined":  # not for users: whether a formula has a value, leaving division by zero aside
-            return f"(({args[0]} IS NOT NULL)::DOUBLE)"
-        case "/" if lenient:
-            return f"({args[0]} / {args[1]})"
-        case "/" | "%":
-            return f"({args[0]} {node.op} nullif({args[1]}, 0))"
-        case "+" | "-" | "*":
-            return f"({args[0]} {node.op} {args[1]})"
-        case "neg":
-            return f"(-{args[0]})"
-        case "not":
-            return f"(({args[0]} = 0)::DOUBLE)"
-        case "and" | "or":
-            return f"(({f' {node.op} '.join(f'{arg} <> 0' for arg in args)})::DOUBLE)"
+            return NO_NUMBER
         case "if":
-            return f"(CASE {args[0]} <> 0 WHEN true THEN {args[1]} WHEN false THEN {args[2]} END)"
+            condition = to_condition(node.args[0], column, lenient)
+            return f"CASE ({condition}) WHEN true THEN {args[0]} WHEN false THEN {args[1]} END"
         case "min" | "max":
             # least() and greatest() skip NULL, which would turn a missing input into a number.
             order = "ASC" if node.op == "min" else "DESC"
             return f"list_sort([{', '.join(args)}], '{order}', 'NULLS FIRST')[1]"
         case "round":
-            return f"round_even({args[0]}, {args[1] if len(args) > 1 else 0}::INTEGER)"
-        case op if op in COMPARISONS:
-            return f"(({args[0]} {op} {args[1]})::DOUBLE)"
+            return f"round_even({args[0]}, ({args[1] if len(args) > 1 else 0})::INTEGER)"
     return f"{node.op}({', '.join(args)})"
+
+
+def _is_plain(value: float) -> bool:
+    return 0 <= value < _LARGEST_PLAIN and value == int(value)
+
+
+def _double(value: float) -> str:
+    """DuckDB takes a number for a DOUBLE only if it has an exponent."""
+    if not math.isfinite(value):
+        return f"'{value}'::DOUBLE"
+    text = f"{value:g}" if float(f"{value:g}") == value else repr(float(value))
+    text = re.sub(r"e\+?(-?)0*(?=\d)", r"e\1", text) if "e" in text else f"{text}e0"
+    return f"({text})" if text.startswith("-") else text

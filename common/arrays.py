@@ -1,6 +1,6 @@
 """Conversions between Arrow and NumPy. NumPy's NaN is Arrow's null, and is never stored."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any, TypeAlias
 
@@ -21,6 +21,19 @@ def floats(column: Column) -> Floats:
 
 def nullable(values: Floats) -> pa.Array:
     return _array(np.ascontiguousarray(values, np.float64), np.isfinite(values))
+
+
+def columns_table(columns: Mapping[str, NDArray[Any] | pa.Array]) -> pa.Table:
+    """NaN becomes null, and so does a negative integer, which stands for no id."""
+
+    def converted(values: NDArray[Any] | pa.Array) -> pa.Array:
+        if not isinstance(values, np.ndarray):
+            return values
+        if values.dtype.kind == "i":
+            return _array(np.ascontiguousarray(values), values >= 0)
+        return nullable(values) if values.dtype.kind == "f" else pa.array(values)
+
+    return pa.Table.from_arrays(list(map(converted, columns.values())), list(columns))
 
 
 def factorize(column: Column) -> tuple[Ints, list[Any]]:

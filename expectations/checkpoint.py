@@ -5,24 +5,24 @@ import logging
 import os
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from counterhouse.common.arrays import Ints, factorize, floats
+from counterhouse.common.arrays import Ints, coded, factorize, floats
 from counterhouse.warehouse.engine import transform
 from counterhouse.warehouse.schemas import Row
 
 Suite = dict[str, Any]  # as GX saves it
 
 _SUITE_FILE = Path(__file__).with_name("physics.json")
-_KEYS = ["run_id", "subject", "row"]
+_KEYS = ["host", "file", "run_id", "subject", "row"]
+_SEVERITIES = {"info": "ok", "warning": "warning", "critical": "error"}  # GX's, and ours
 context_lock = threading.Lock()  # GX keeps its context in a global
 
 
@@ -48,12 +48,17 @@ def load_gx_in_background() -> None:
     threading.Thread(target=load_gx, name="importing GX").start()
 
 
-def run_checkpoint(observations: pa.Table, suite: Suite) -> tuple[pa.Array, Row | None]:
-    """Returns whether each observation passed, and a row of the table `validations`.
+class Judgement(NamedTuple):
+    """For each observation. Both columns are null for one that no expectation covers."""
 
-    An observation that no expectation covers gets null. An expectation with nothing to judge is left out, as GX
-    would report it as met.
-    """
+    passed: pa.Array
+    severity: pa.Array  # that its expectation gives a failure
+    suite: Suite | None  # the expectations that had something to judge. GX would report the others as met.
+    result: Row | None
+
+
+def run_checkpoint(observations: pa.Table, suite: Suite, origins: Mapping[str, tuple[str | None, str]]) -> Judgement:
+    """`origins` has the host and the file of each run, by which GX names a row that fails."""
     rows = transform(
         "validate/suite_rows", observations=observations.append_column("observation", _count(observations))
     )
@@ -61,20 +66,23 @@ def run_checkpoint(observations: pa.Table, suite: Suite) -> tuple[pa.Array, Row 
     members: dict[str, Ints] = {name: np.flatnonzero(codes == code) for code, name in enumerate(names)}
     offered = [*suite["expectations"], *_catalog_expectations(observations, members)]
     expectations = [one for one in offered if one["meta"]["observations"] in members]
-    passed, is_judged = np.ones(len(rows), bool), np.zeros(len(rows), bool)
-    if not expectations:
-        return pa.array(passed, mask=~is_judged), None
-    used, result = run_on_frame(suite | {"expectations": expectations}, _frame(rows, expectations, members), _KEYS)
-    for outcome in result["results"]:
+    passed, severity = np.ones(len(rows), bool), np.zeros(len(rows), np.int32)
+    used = result = None
+    if expectations:
+        frame = _frame(rows, expectations, members, origins)
+        used, result = run_on_frame(suite | {"expectations": expectations}, frame, _KEYS)
+    for outcome in result["results"] if result else ():
         own = members[outcome["expectation_config"]["meta"]["observations"]]
-        passed[own] &= ~np.isin(rows["row"].to_numpy()[own], _failed_rows(outcome, len(own)))
-        is_judged[own] = True
-        # The findings list every failure. Data Docs get the first twenty, each with its run and subject.
+        fails = np.isin(rows["row"].to_numpy()[own], _failed_rows(outcome, len(own)))
+        # Of several expectations about one observation, the gravest that fails decides.
+        grade = 1 + list(_SEVERITIES).index(outcome["expectation_config"]["severity"])
+        severity[own] = np.where(fails == passed[own], np.where(fails, grade, severity[own]), np.maximum(severity[own], grade))
+        passed[own] &= ~fails
+        # The findings list every failure. GX's own table gets the first twenty.
         details = outcome["result"]
         details["unexpected_index_list"] = details["partial_unexpected_index_list"]
         details["unexpected_list"] = details["unexpected_index_query"] = None
-    validation = {"validated_at": datetime.now(UTC), "suite": json.dumps(used), "result": json.dumps(result)}
-    return pa.array(passed, mask=~is_judged), validation
+    return Judgement(pa.array(passed, mask=severity == 0), coded(severity, [None, *_SEVERITIES.values()]), used, result)
 
 
 def _count(table: pa.Table) -> pa.Array:
@@ -95,17 +103,23 @@ def _catalog_expectations(observations: pa.Table, members: dict[str, Ints]) -> I
             "type": "expect_column_pair_values_a_to_be_greater_than_b",
             "description": f"the {kind} {claim}",
             "kwargs": {"column_A": higher, "column_B": lower, "or_equal": True},
+            "severity": "critical" if "error" in observations["severity"].take(members[name]).to_pylist() else "warning",
             "meta": {"observations": name, "columns": {value: "worst", bound: "allowed"}},
         }
 
 
-def _frame(rows: pa.Table, expectations: list[Row], members: dict[str, Ints]) -> Any:
+def _frame(rows: pa.Table, expectations: list[Row], members: dict[str, Ints], origins: Mapping[str, tuple[str | None, str]]) -> Any:
     """A row for each run and subject, and columns for each rule. Row conditions would take GX twice as long."""
     import pandas as pd
 
     row = rows["row"].to_numpy()
     numbers, first = np.unique(row, return_index=True)
-    columns = {name: rows[name].take(first).dictionary_encode().to_pandas() for name in _KEYS[:-1]} | {"row": numbers}
+    columns = {name: rows[name].take(first).dictionary_encode().to_pandas() for name in ("run_id", "subject")}
+    run_ids = columns["run_id"].cat
+    for at, name in enumerate(("host", "file")):
+        words = [origins.get(run_id, ("", ""))[at] or "" for run_id in run_ids.categories]
+        columns[name] = coded(run_ids.codes.to_numpy(), words).to_pandas()
+    columns["row"] = numbers
     for meta in (one["meta"] for one in expectations):
         own = members[meta["observations"]]
         for column, figure in meta["columns"].items():

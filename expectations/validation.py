@@ -1,35 +1,46 @@
 """The validate stage: from observations to findings and verdicts. Great Expectations decides which ones fail."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from counterhouse.expectations.checkpoint import Suite, physics_suite, run_checkpoint
+from counterhouse.expectations.checkpoint import Judgement, Suite, physics_suite, run_checkpoint
 from counterhouse.warehouse.engine import Session, transform
-from counterhouse.warehouse.schemas import FLAG, TABLES, TEXT, conformed, table_of
+from counterhouse.warehouse.schemas import FLAG, TABLES, TEXT, Row, conformed, table_of
 from counterhouse.warehouse.snapshot import Snapshot, is_among
 
 KEPT_VALIDATIONS = 10
+_SHOWN_FINDINGS = 1000
 
 
 class Validated(NamedTuple):
     findings: pa.Table
     run_metrics: pa.Table
+    sample_verdicts: pa.Table
     validations: pa.Table  # the Checkpoint's own result, unless there was nothing to judge
 
 
 def validate(
-    observations: pa.Table, remarks: pa.Table, draft_metrics: pa.Table, suite: Suite | None = None
+    observations: pa.Table,
+    flags: pa.Table,
+    draft_metrics: pa.Table,
+    runs: pa.Table | None = None,
+    suite: Suite | None = None,
 ) -> Validated:
-    passed, validation = run_checkpoint(observations, suite or physics_suite())
+    """Gives runs, kernels and samples their verdicts, all from one judgement. `runs` names hosts and files in it."""
+    listed = runs.select(["run_id", "host", "source"]).to_pylist() if runs else []
+    origins = {run["run_id"]: (run["host"], run["source"]) for run in listed}
+    judgement = run_checkpoint(observations, suite or physics_suite(), origins)
     with Session() as session:
-        judged = observations.append_column("passed", passed)
-        session.register(observations=judged, remarks=remarks, draft_metrics=draft_metrics)
-        session.table("validate/findings")
-        session.table("validate/marks")
+        judged = observations.append_column("passed", judgement.passed)
+        judged = judged.append_column("suite_severity", judgement.severity)
+        session.register(observations=judged, flags=flags, draft_metrics=draft_metrics)
+        for name in ("judgements", "bearings", "findings", "judged_samples", "bad_samples", "marks"):
+            session.table(f"validate/{name}")
         if session.table("validate/inherited"):
             session.execute("INSERT INTO findings BY NAME FROM inherited")
             session.table("validate/marks")
@@ -38,11 +49,34 @@ def validate(
             session.execute(
                 "INSERT INTO marks BY NAME SELECT run_id, metric, kind, rank, rule, severity, note FROM tainted"
             )
+        findings = conformed(session.select("validate/ordered_findings"), TABLES["findings"])
         return Validated(
-            conformed(session.select("validate/ordered_findings"), TABLES["findings"]),
+            findings,
             conformed(session.select("validate/verdicts"), TABLES["run_metrics"]),
-            table_of("validations", [validation] if validation else []),
+            conformed(session.select("validate/sample_verdicts"), TABLES["sample_verdicts"]),
+            table_of("validations", [_validation(judgement, findings, origins)] if judgement.result else []),
         )
+
+
+def _validation(judgement: Judgement, findings: pa.Table, origins: Mapping[str, tuple[str | None, str]]) -> Row:
+    """A row of the table validations. It carries the findings, errors first, for Data Docs to show."""
+    assert judgement.result
+    shown = findings.sort_by("severity").slice(0, _SHOWN_FINDINGS).to_pylist()
+    for finding in shown:
+        finding["host"], finding["file"] = origins.get(finding["run_id"], (None, None))
+    judgement.result["meta"] |= {"findings": shown, "finding_count": len(findings)}
+    suite, result = json.dumps(judgement.suite), json.dumps(judgement.result)
+    return {"validated_at": datetime.now(UTC), "suite": suite, "result": result}
+
+
+def _judge_history(snapshot: Snapshot, faults: pa.Table) -> Validated:
+    """Has the suite judge faults that show only beside other runs or formulas. They have a rule and a message."""
+    rows = [
+        fault | {"kind": "history", "expectation": fault["rule"], "worst": 1, "allowed": 0, "severity": "error"}
+        for fault in faults.to_pylist()
+    ]
+    runs = snapshot.read("runs", ["run_id", "host", "source"], run_id=faults["run_id"].to_pylist())
+    return validate(table_of("draft_observations", rows), table_of("flags", []), table_of("draft_metrics", []), runs)
 
 
 def with_stored(snapshot: Snapshot, fresh: Validated, kept: pa.Table, same_inputs: Collection[str]) -> Validated:
@@ -62,7 +96,8 @@ def with_stored(snapshot: Snapshot, fresh: Validated, kept: pa.Table, same_input
         return transform("validate/with_kept", stored_rows=stored, fresh=rows, kept=kept).cast(TABLES[table])
 
     validations = latest_validations(snapshot, fresh.validations)
-    return Validated(merged("findings", fresh.findings), merged("run_metrics", run_metrics), validations)
+    findings, run_metrics = merged("findings", fresh.findings), merged("run_metrics", run_metrics)
+    return Validated(findings, run_metrics, fresh.sample_verdicts, validations)
 
 
 def latest_validations(snapshot: Snapshot, fresh: pa.Table) -> pa.Table:
@@ -72,8 +107,8 @@ def latest_validations(snapshot: Snapshot, fresh: pa.Table) -> pa.Table:
     return rows.filter(pa.array([names[at:].count(name) <= KEPT_VALIDATIONS for at, name in enumerate(names)], FLAG))
 
 
-def revise_vanished(now: Snapshot, before: Snapshot, derived: Collection[str]) -> tuple[set[str], pa.Table]:
-    """The runs that have to be compared with their forerunners again, and all of their findings after that.
+def revise_vanished(now: Snapshot, before: Snapshot, derived: Collection[str]) -> tuple[set[str], pa.Table, pa.Table]:
+    """The runs that have to be compared with their forerunners again, all of their findings, and any validation.
 
     A run that arrives late, is relabelled or is removed changes which run came before another.
     """
@@ -85,9 +120,12 @@ def revise_vanished(now: Snapshot, before: Snapshot, derived: Collection[str]) -
     previous = previous.filter(is_among(previous["run_id"], run_ids))
     involved = {one for column in ("siblings", "forerunners") for one in pc.list_flatten(previous[column]).to_pylist()}
     results = now.read("run_metrics", ["run_id", "metric", "value"], run_id=involved)
-    vanished = conformed(transform("validate/vanished_metrics", previous=previous, results=results), TABLES["findings"])
+    vanished = transform("validate/vanished_metrics", previous=previous, results=results)
     others = now.read("findings", run_id=run_ids).filter(pc.field("rule") != "vanished")
-    return run_ids, pa.concat_tables([others, vanished])
+    if not len(vanished):
+        return run_ids, others, table_of("validations", [])
+    judged = _judge_history(now, vanished)
+    return run_ids, pa.concat_tables([others, judged.findings]), judged.validations
 
 
 def _previous_runs(snapshot: Snapshot) -> pa.Table:
@@ -100,12 +138,14 @@ def _previous_runs(snapshot: Snapshot) -> pa.Table:
     return transform("validate/previous_runs", runs=runs)
 
 
-def flag_outdated(snapshot: Snapshot, run_ids: Collection[str]) -> dict[str, pa.Table]:
-    """The rows of run_metrics and findings for runs that are stale, and cannot be derived from damaged files."""
+def flag_outdated(snapshot: Snapshot, run_ids: Collection[str]) -> Validated:
+    """All results and findings of runs that are stale, and cannot be derived from damaged files."""
     message = "this run's stored readings are damaged, so its results are from earlier formulas or settings"
-    flags = [{"run_id": one, "rule": "outdated", "severity": "warning", "message": message} for one in run_ids]
+    faults = table_of("findings", [{"run_id": one, "rule": "outdated", "message": message} for one in run_ids])
+    judged = _judge_history(snapshot, faults)
     others = snapshot.read("findings", run_id=run_ids).filter(pc.field("rule") != "outdated")
-    return {
-        "run_metrics": transform("validate/outdated_results", results=snapshot.read("run_metrics", run_id=run_ids)),
-        "findings": pa.concat_tables([others, table_of("findings", flags)]),
-    }
+    return judged._replace(
+        run_metrics=transform("validate/outdated_results", results=snapshot.read("run_metrics", run_id=run_ids)),
+        findings=pa.concat_tables([others, judged.findings]),
+        validations=latest_validations(snapshot, judged.validations),
+    )

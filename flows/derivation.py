@@ -21,7 +21,7 @@ from counterhouse.transforms.stored import TO_VALIDATE, derive_stored, write_der
 from counterhouse.warehouse.parquet_files import read_parquet, write_parquet
 from counterhouse.warehouse.schemas import table_of
 from counterhouse.warehouse.snapshot import Snapshot, is_among
-from counterhouse.warehouse.transaction import Files, Transaction, new_part
+from counterhouse.warehouse.transaction import Files, Transaction, new_part, write_file
 
 RUNS_PER_CHECKPOINT = 2_000
 _SECONDS_PER_RUN = 0.2
@@ -90,8 +90,9 @@ def _derive(night: Night, registered: Path, batch: Path, run_ids: Sequence[str])
 
 def _failure(run_id: str, message: str) -> dict[str, pa.Table]:
     """The tables to validate for a run that keeps its readings, and gets an error in place of its results."""
-    remark = {"run_id": run_id, "kind": "caveat", "position": 0, "rule": "not_derived", "severity": "error"}
-    tables = collected(iter([("remarks", table_of("remarks", [remark | {"message": message}]))]))
+    caveat = {"run_id": run_id, "kind": "caveat", "expectation": "caveat", "worst": 1, "allowed": 0, "position": 0}
+    observation = caveat | {"rule": "not_derived", "severity": "error", "message": message}
+    tables = collected(iter([("draft_observations", table_of("draft_observations", [observation]))]))
     return {name: tables[name] for name in TO_VALIDATE}
 
 
@@ -99,10 +100,16 @@ def _store_results(night: Night, transaction: Transaction, work: dict[Path, _Wor
     run_ids = [run_id for batch in work.values() for run_id in batch.readings]
     staged = [pa.concat_tables(read_parquet(path.with_suffix(f".{name}")) for path in work) for name in TO_VALIDATE]
     load_gx()  # if that fails, no run is to blame
+    runs = transaction.read("runs", ["run_id", "host", "source"], run_id=run_ids)
+
+    def judge(*tables: pa.Table) -> Validated:
+        observations, flags, draft_metrics = tables
+        return validation.validate(observations, flags, draft_metrics, runs)
+
     pieces = isolating(
-        lambda some: validation.validate(*(rows.filter(is_among(rows["run_id"], some)) for rows in staged)),
+        lambda some: judge(*(rows.filter(is_among(rows["run_id"], some)) for rows in staged)),
         run_ids,
-        lambda run_id, cause: validation.validate(*_failure(run_id, f"checking this run's metrics {cause}").values()),
+        lambda run_id, cause: judge(*_failure(run_id, f"checking this run's metrics {cause}").values()),
     )
     validated = Validated(*map(pa.concat_tables, zip(*pieces, strict=True)))
     failed = validated.findings.filter(pc.field("rule") == "not_derived")["run_id"].to_pylist()
@@ -113,6 +120,9 @@ def _store_results(night: Night, transaction: Transaction, work: dict[Path, _Wor
     )
     for path in work:
         transaction.add(load(path.with_suffix(".files.json"), Files))
+    if len(verdicts := results.sample_verdicts):
+        parts = sorted(verdicts["part"].unique().to_pylist())
+        transaction.add({"sample_verdicts": [write_file(night.warehouse, "sample_verdicts", verdicts, parts)]})
     transaction.replace("run_metrics", "run_id", run_ids, results.run_metrics)
     transaction.replace("findings", "run_id", run_ids, results.findings)
     transaction.overwrite(validations=results.validations)

@@ -99,8 +99,11 @@ def register(night: Night, problems: Path, listing: Path, dumps: list[Path]) -> 
     transaction.overwrite(rejects=found.rejects)
     transaction.replace("runs", "run_id", {row["run_id"] for row in plan.rows}, table_of("runs", plan.rows))
     transaction.drop_runs(plan.dropped)
-    for table, rows in validation.flag_outdated(transaction, plan.outdated).items() if plan.outdated else ():
-        transaction.replace(table, "run_id", plan.outdated, rows)
+    if plan.outdated:
+        outdated = validation.flag_outdated(transaction, plan.outdated)
+        transaction.replace("run_metrics", "run_id", plan.outdated, outdated.run_metrics)
+        transaction.replace("findings", "run_id", plan.outdated, outdated.findings)
+        transaction.overwrite(validations=outdated.validations)
     _stage_catalog(night, versions, transaction)
 
     added = sum(item.is_new for item in plan.stale)
@@ -124,7 +127,10 @@ def validate(night: Night, registered: Path, derived: list[Path]) -> Path:
     run_ids = derivation.validate_batches(night, transaction, derived)
     if transaction.manifest.files["runs"] != transaction.committed.files["runs"] or run_ids:
         before = Snapshot(night.warehouse, transaction.committed)
-        transaction.replace("findings", "run_id", *validation.revise_vanished(transaction, before, run_ids))
+        recompared, findings, validations = validation.revise_vanished(transaction, before, run_ids)
+        transaction.replace("findings", "run_id", recompared, findings)
+        if len(validations):
+            transaction.overwrite(validations=validation.latest_validations(transaction, validations))
     run_ids |= _apply_suites(night, transaction, draft, run_ids | set(draft.changed_runs))
     if run_ids:
         findings = transaction.read("findings", run_id=run_ids)

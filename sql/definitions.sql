@@ -2,7 +2,16 @@
 CREATE TYPE verdict AS ENUM ('ok', 'warning', 'error');
 
 -- In the order in which a note lists them.
-CREATE TYPE finding_kind AS ENUM ('counter', 'caveat', 'limit', 'ordering', 'discard', 'inherited', 'lint', 'gap', 'coverage');
+CREATE TYPE finding_kind AS ENUM ('counter', 'caveat', 'limit', 'ordering', 'discard', 'inherited', 'lint', 'gap', 'coverage', 'history');
 
 -- An overflow gives infinity or NaN, and neither is ever stored.
 CREATE MACRO finite(number) AS CASE WHEN isfinite(number) THEN number END;
+
+-- A sum with a part missing would be too low, so it is null. Over samples that are not valid, it shows what there was.
+CREATE MACRO machine_total(amount, is_added) AS
+    CASE WHEN bool_and(amount IS NOT NULL OR NOT is_added) THEN sum(if(is_added, amount, NULL)) END;
+CREATE MACRO run_total(amount, is_valid) AS CASE WHEN count(amount) = count(*) OR NOT is_valid THEN sum(amount) END;
+
+-- A constant stays exact.
+CREATE MACRO time_average(level, seconds) AS
+    CASE WHEN min(level) = max(level) THEN min(level) ELSE weighted_avg(level, coalesce(seconds, 1)) END;

@@ -14,20 +14,19 @@ from counterhouse import sql
 from counterhouse.catalog.model import Catalog, Metric
 from counterhouse.catalog.schema import CaseFilter
 from counterhouse.catalog.units import in_unit
-from counterhouse.common.arrays import coded
 from counterhouse.common.threads import THREADS
 from counterhouse.transforms import messages
 from counterhouse.transforms.computations import Program, passes
+from counterhouse.transforms.evaluation import Evaluation
 from counterhouse.transforms.groups import Group, group_runs
-from counterhouse.transforms.loading import Numbering, load, rows_table
+from counterhouse.transforms.loading import Numbering, load
 from counterhouse.transforms.passes import combine_passes
-from counterhouse.transforms.pivoting import pivot_operands
 from counterhouse.warehouse.engine import Session, literal
-from counterhouse.warehouse.schemas import FLAG, ID, NUMBER, OBSERVATIONS, STAGED, TABLES, TEXT, Row, conformed, schema
+from counterhouse.warehouse.schemas import FLAG, ID, NUMBER, STAGED, TABLES, TEXT, Row, conformed, rows_table, schema
 
 Tables = Iterator[tuple[str, pa.Table]]
-DERIVED = ("draft_metrics", "metric_inputs", "metrics", "kernel_metrics", "counter_health", "observations", "remarks")
-SCHEMAS = TABLES | STAGED | {"observations": OBSERVATIONS}
+DERIVED = ("draft_metrics", "metric_inputs", "metrics", "kernel_metrics", "counter_health", "draft_observations", "flags")
+SCHEMAS = TABLES | STAGED
 
 _LONG_RUN = 100_000  # samples. Shorter runs come in many batches, which already keep the cores busy.
 _CASES = schema(
@@ -55,27 +54,28 @@ def derive(
     skipped: Collection[str] = (),
     observe: bool = True,
     values_per_pass: int = 2_000_000,
+    statements: list[str] | None = None,
 ) -> Tables:
     """Yields tables by name, each in one or more pieces, so that a long run's results need not be held at once.
 
     They are draft_metrics, metric_inputs, metrics and kernel_metrics, and with `observe` also counter_health,
-    observations and remarks. Stored counter health is used if it is given. A `skipped` metric is computed only where
+    draft_observations and flags. Stored counter health is used if it is given. A `skipped` metric is computed only where
     another one's verdict needs it. A batch with more than `values_per_pass` is derived a few metrics at a time.
+    The SQL that runs is added to `statements`.
     """
     if not len(samples):
         return
     runs, samples, readings = combine_passes(runs, samples, readings)
-    with Session(THREADS if len(samples) >= _LONG_RUN * len(runs) else 1) as session:
+    with Session(THREADS if len(samples) >= _LONG_RUN * len(runs) else 1, statements) as session:
         numbering = load(session, catalog, runs, samples, readings)
         groups = _scale(session, numbering, catalog)
         tables = _observe_runs(session, groups, counter_health) if observe else iter(())
         yield from ((name, conformed(rows, SCHEMAS[name])) for name, rows in tables)
         for steps in passes(groups, skipped, values_per_pass):
-            program = Program(steps, numbering)
-            session.copy(**program.tables(skipped, lint_errors.to_pylist()))
-            _compute(session, program)
-            yield from ((name, conformed(rows, SCHEMAS[name])) for name, rows in _results(session, program, observe))
-            session.execute("DROP TABLE sample_values")
+            program = Program(steps, skipped)
+            session.copy(**program.tables(lint_errors.to_pylist()))
+            tables = _results(session, numbering, program, observe)
+            yield from ((name, conformed(rows, SCHEMAS[name])) for name, rows in tables)
             pa.default_memory_pool().release_unused()
 
 
@@ -117,13 +117,12 @@ def _observe_runs(session: Session, groups: Sequence[Group], counter_health: pa.
         yield "counter_health", counter_health
     session.register(counter_health=counter_health)
     session.table("health/counter_results")
-    yield (
-        "observations",
-        messages.with_messages(session.select("health/counter_observations"), messages.counter_message),
-    )
+    observations = session.select("health/counter_observations")
+    yield "draft_observations", messages.with_messages(observations, messages.counter_message)
+    yield from _flags(session, "health/flagged_samples")
 
     session.table("limits/caveats", **{rule: literal(message) for rule, message in _RUN_CAVEATS.items()})
-    yield "remarks", session.query("SELECT *, 'caveat' AS kind FROM caveats WHERE severity <> 'ok'")
+    yield "draft_observations", session.select("limits/caveat_observations")
 
     expected = [
         (group.number, position, metric.name, metric.unit, metric.version, len(missing), reason)
@@ -135,55 +134,37 @@ def _observe_runs(session: Session, groups: Sequence[Group], counter_health: pa.
     columns = schema(layout=ID, position=ID, metric=TEXT, unit=TEXT, formula_version=TEXT, missing=ID, note=TEXT)
     session.register(expected_metrics=rows_table(expected, columns))
     coverage = session.select("limits/coverage")
-    yield "observations", coverage
+    yield "draft_observations", coverage
     yield "draft_metrics", coverage.filter(pc.greater(coverage["worst"], 0))
 
 
-def _compute(session: Session, program: Program) -> None:
-    """Creates `sample_values` and `rolled_up`: the formulas for each sample, and for each run and kernel."""
-    stacked = pivot_operands(session, program)
-    session.register(operands=pa.Table.from_batches([rows for _, rows in stacked]))
-    session.table("derive/spec_columns", spec_columns=program.spec_columns())
-    inputs = f"({sql.load('derive/scope_inputs')})"
-    if split := [rows for group, rows in stacked if not group.has_one_scope]:
-        session.register(split_operands=pa.Table.from_batches(split))
-        session.table("derive/machine_inputs")
-        inputs = f"({inputs} UNION ALL BY NAME FROM machine_inputs)"
-    session.view("derive/formulas", "evaluated_samples", inputs=inputs, **program.expressions(on_sums=False))
-    session.table("derive/sample_values")
-
-    operands = ", ".join(program.input_columns)
-    session.table("derive/totals", by_kernel="false", operands=operands)
-    if program.numbering.samples["kernel"].null_count < len(program.numbering.samples):
-        session.append("derive/totals", "totals", by_kernel="true", operands=operands)
-    session.unregister("operands", "split_operands")
-    del stacked, split
-    session.table("derive/formulas", "total_values", inputs="totals", **program.expressions(on_sums=True))
-    session.table("derive/rolled_up")
-    session.table("derive/sample_statistics")
+def _flags(session: Session, flagged_samples: str) -> Tables:
+    if session.table(flagged_samples):
+        yield "flags", session.select("limits/flags")
 
 
-def _results(session: Session, program: Program, observe: bool) -> Tables:
-    session.table("derive/metric_inputs", specs=", ".join(program.specs.values()))
+def _results(session: Session, numbering: Numbering, program: Program, observe: bool) -> Tables:
+    yield from (("metrics", rows) for rows in Evaluation(session, numbering, program, observe).metrics())
+    for name in ("rolled_up", "sample_statistics", "metric_inputs"):
+        session.table(f"derive/{name}")
     if observe:
-        yield from _observe_metrics(session, program)
+        yield from _observe_metrics(session, numbering, program)
     else:
-        session.execute(sql.load("limits/unchecked"))
+        session.register(witnesses=schema(computation=ID, run=ID).empty_table())
+    session.unregister("sample_values", "near_values")
     yield "draft_metrics", session.select("derive/run_metrics")
     yield "metric_inputs", session.query("FROM metric_inputs WHERE is_stored")
-    if program.numbering.samples["kernel"].null_count < len(program.numbering.samples):
+    if (numbering.kernel >= 0).any():
         yield "kernel_metrics", session.select("derive/kernel_metrics")
-    yield from (("metrics", _named(rows, program)) for rows in session.stream("derive/metrics"))
 
 
-def _observe_metrics(session: Session, program: Program) -> Tables:
-    cases = list(_cases(program))
+def _observe_metrics(session: Session, numbering: Numbering, program: Program) -> Tables:
+    cases = list(_cases(numbering))
     session.register(ordered_cases=rows_table(list(_ordered_cases(program, cases)), _CASES))
     session.view("limits/limit_tests")
-    for name in ("closest_values", "counter_doubts", "doubted_rows", "breaches", "ordered_pairs", "guessed_rows"):
+    for name in ("closest_values", "counter_doubts", "breaches", "ordered_pairs", "guessed_rows", "witnesses"):
         session.table(f"limits/{name}")
-    for name in ("run_doubts", "run_wide_verdicts", "witnesses", "broken_values", "bad_samples", "sample_verdicts"):
-        session.table(f"limits/{name}")
+    yield from _flags(session, "limits/flagged_samples")
 
     def describe(observation: Row) -> str:
         number, limit = program.limits[observation["details"]["limit_id"]]
@@ -191,15 +172,13 @@ def _observe_metrics(session: Session, program: Program) -> Tables:
         return messages.limit_message(observation, step.computation, limit, case_names, step.binding.sources)
 
     case_names = {sample_id: case["case"] for _, sample_id, case in cases}
-    yield "observations", messages.with_messages(session.select("limits/limit_observations"), describe)
+    yield "draft_observations", messages.with_messages(session.select("limits/limit_observations"), describe)
     if cases:
-        yield (
-            "observations",
-            messages.with_messages(session.select("limits/ordering_observations"), messages.ordering_message),
-        )
-    gaps = schema(computation=ID, run=ID, position=ID, rule=TEXT, severity=TEXT, reason=TEXT)
+        observations = session.select("limits/ordering_observations")
+        yield "draft_observations", messages.with_messages(observations, messages.ordering_message)
+    gaps = schema(computation=ID, run=ID, position=ID, rule=TEXT, severity=TEXT, note=TEXT)
     session.register(gaps=rows_table(list(_gaps(session, program)), gaps))
-    yield "remarks", session.select("limits/remarks")
+    yield "draft_observations", session.select("limits/formula_observations")
 
 
 def _gaps(session: Session, program: Program) -> Iterator[tuple[object, ...]]:
@@ -213,9 +192,9 @@ def _gaps(session: Session, program: Program) -> Iterator[tuple[object, ...]]:
             yield row["computation"], row["run"], 2, "no_peak", *messages.why_no_peak(metric, row)
 
 
-def _cases(program: Program) -> Iterator[tuple[int, int, Row]]:
+def _cases(numbering: Numbering) -> Iterator[tuple[int, int, Row]]:
     """The run, the sample and the description of each case of a probe."""
-    runs, samples = program.numbering.runs, program.numbering.samples
+    runs, samples = numbering.runs, numbering.samples
     of_cases = samples.filter(np.array([bool(run["cases"]) for run in runs])[samples["run"].to_numpy()])
     for row in of_cases.select(["run", "sample", "sample_id"]).to_pylist():
         own = runs[row["run"]]
@@ -245,14 +224,3 @@ def _ordered_cases(program: Program, cases: list[tuple[int, int, Row]]) -> Itera
 def _fits(case: Row, wanted: CaseFilter | None) -> bool:
     asked = ((case["case"], wanted.case), (case["kind"], wanted.kind)) if wanted else ()
     return all(any(fnmatchcase(text.lower(), glob.lower()) for glob in globs) for text, globs in asked if globs)
-
-
-def _named(rows: pa.Table, program: Program) -> pa.Table:
-    """The rows of `metrics` with names in place of numbers. As dictionaries, they take no time to fill in."""
-    numbering = program.numbering
-    names = {
-        "run_id": coded(rows["run"].to_numpy(), [run["run_id"] for run in numbering.runs]),
-        "metric": coded(rows["computation"].to_numpy(), [step.computation.name for step in program.steps]),
-        "scope": coded(rows["scope"].fill_null(len(numbering.scope_names)).to_numpy(), [*numbering.scope_names, None]),
-    }
-    return pa.table({name: rows[name] for name in rows.column_names} | names)

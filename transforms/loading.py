@@ -5,7 +5,7 @@ event on one platform) and a counter (a series in one scope) each get a number t
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -15,11 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from counterhouse.catalog.model import Catalog, Platform
-from counterhouse.common.arrays import Ints, factorize, factorize_together, floats, nullable, sorted_distinct
+from counterhouse.common.arrays import Floats, Ints, factorize, factorize_together, floats, nullable, sorted_distinct
 from counterhouse.common.threads import batches
 from counterhouse.transforms.binding import Series, events_named, unit_factor
 from counterhouse.warehouse.engine import Session
-from counterhouse.warehouse.schemas import FLAG, ID, NUMBER, READINGS, TEXT, Row, conformed, schema
+from counterhouse.warehouse.schemas import FLAG, ID, NUMBER, READINGS, TEXT, Row, conformed, rows_table, schema
 
 _READINGS_PER_INSERT = 1_500_000
 _SCOPE_BITS = 32  # a row's key is its sample, followed by its scope
@@ -51,6 +51,18 @@ class Numbering:
     counter_scope: Ints
     # A row is a sample and a scope that has any reading in it. They are sorted by sample.
     row_keys: Ints
+    scope_sockets: Floats
+    # By sample_id. A sample of no kernel has -1.
+    sample: Ints
+    kernel: Ints
+    duration: Floats
+    rounding: Floats
+
+    def by_sample_id(self, values: Floats) -> Floats:
+        """A column of `samples`, laid out so that a sample_id is its index."""
+        scattered = np.full(len(self.sample), np.nan)
+        scattered[self.samples["sample_id"].to_numpy()] = values
+        return scattered
 
     @cached_property
     def row_sample(self) -> Ints:
@@ -148,8 +160,12 @@ class _Loader:
         )
         self.session.table("derive/samples")
         self.session.table("derive/run_extents")
-        self.in_window = np.zeros(size, bool)
-        self.in_window[self.session.query("SELECT sample_id FROM samples")["sample_id"].to_numpy()] = True
+        kept = self.session.query("SELECT sample_id, sample, coalesce(kernel, -1) AS kernel, duration_s FROM samples")
+        self.sample, self.kernel = np.full((2, size), -1, np.int32)
+        self.duration, self.rounding = np.full(size, np.nan), rounding
+        for by_id, name in ((self.sample, "sample"), (self.kernel, "kernel"), (self.duration, "duration_s")):
+            by_id[kept["sample_id"].to_numpy()] = kept[name].to_numpy()
+        self.in_window = self.sample >= 0
 
     def insert(self, readings: pa.Table) -> None:
         """Appends readings counter by counter, so that DuckDB can skip those that a query does not need."""
@@ -213,6 +229,7 @@ class _Loader:
         ]
         numbers = {key: at for at, key in enumerate(sorted(set(keys), key=lambda key: (key[1].sort_key(), key[::2])))}
         series_rows = [_series_row(at, catalog.platforms[key[0]], *key[1:]) for key, at in numbers.items()]
+        self.session.copy(series=pa.Table.from_pylist(series_rows, _SERIES), **self._scope_tables())
         numbering = Numbering(
             runs=self.runs,
             samples=self.samples,
@@ -222,6 +239,11 @@ class _Loader:
             counter_series=np.array([numbers[key] for key in keys], np.int32),
             counter_scope=counter_scope,
             row_keys=sorted_distinct(np.concatenate([np.zeros(0, np.int64), *self.row_keys])),
+            scope_sockets=floats(self.session.select("derive/scope_sockets")["sockets"]),
+            sample=self.sample,
+            kernel=self.kernel,
+            duration=self.duration,
+            rounding=self.rounding,
         )
         counters = {
             "counter": np.arange(len(keys), dtype=np.int32),
@@ -233,7 +255,6 @@ class _Loader:
         }
         rows = pa.table({"sample_id": numbering.row_sample, "scope": numbering.row_scope})
         self.session.register(given_counters=pa.table(counters), scope_rows=rows)
-        self.session.copy(series=pa.Table.from_pylist(series_rows, _SERIES), **self._scope_tables())
         return numbering
 
     def _scope_tables(self) -> dict[str, pa.Table]:
@@ -256,11 +277,6 @@ def _around_instance(name: str) -> list[str]:
     if "/" in name:
         return [name.partition("/")[0], *_around_instance(name.partition("/")[0])]
     return [f"GPU{index}" for index in range(_MOST_GPUS)] if name.startswith("GPU-") else []
-
-
-def rows_table(rows: Sequence[tuple[object, ...] | Row], target: pa.Schema) -> pa.Table:
-    """A table from tuples, or from mappings, whose other keys are left out."""
-    return pa.Table.from_struct_array(pa.array(rows, pa.struct(target)))
 
 
 def _series_row(number: int, platform: Platform, series: Series, is_level: bool) -> Row:

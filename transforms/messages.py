@@ -7,7 +7,7 @@ import pyarrow as pa
 from counterhouse.catalog.formula import READING_KINDS, needed_specs, refs
 from counterhouse.catalog.model import Check, Computation, Limit, Metric
 from counterhouse.common.text import amount, listed, plural
-from counterhouse.warehouse.schemas import OBSERVATIONS, TEXT, Row, conformed
+from counterhouse.warehouse.schemas import STAGED, TEXT, Row, conformed
 
 NO_DURATION = "the dump holds no elapsed time; record with -I or -e duration_time, or set duration in run.yaml"
 _NOT_MET = "no sample meets"
@@ -20,7 +20,7 @@ def with_messages(observations: pa.Table, describe: Callable[[Row], str]) -> pa.
     bad = observations.filter(is_bad)
     described = bad.append_column("message", pa.array(map(describe, bad.to_pylist()), TEXT))
     fine = observations.filter(observations["details"].is_null())
-    return pa.concat_tables([conformed(described, OBSERVATIONS), conformed(fine, OBSERVATIONS)])
+    return pa.concat_tables(conformed(rows, STAGED["draft_observations"]) for rows in (described, fine))
 
 
 def counter_message(observation: Row) -> str:

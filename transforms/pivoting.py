@@ -1,9 +1,10 @@
-"""Puts the operands of each computation side by side, a row for each sample and scope.
+"""Fills a wide table: a row for each sample and scope, and a column for each event.
 
-NumPy does this as a scatter into arrays that the computations share. In SQL it is ten times slower.
+SQL scales and combines the readings. NumPy scatters them into their cells, which SQL's PIVOT does ten times slower.
 """
 
-from functools import cache, reduce
+from dataclasses import dataclass
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,158 +12,138 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from counterhouse.catalog.formula import READING_KINDS, refs
-from counterhouse.common.arrays import Floats, Mask, floats, nullable
-from counterhouse.transforms.computations import Operand, Program, Step
-from counterhouse.transforms.groups import Group
-from counterhouse.transforms.loading import rows_table
+from counterhouse.common.arrays import Floats, Ints, Mask, floats
+from counterhouse.transforms.compiler import Formula, WideTable
+from counterhouse.transforms.loading import Numbering
 from counterhouse.warehouse.engine import Session
-from counterhouse.warehouse.schemas import FLAG, ID, NUMBER, TEXT, schema
+from counterhouse.warehouse.schemas import FLAG, ID, NUMBER, TEXT, rows_table, schema
 
 _BINDINGS = schema(
     operand=ID, layout=ID, series=ID, part=ID, factor=NUMBER, measure=TEXT, is_new_counter=FLAG, is_single=FLAG
 )
 
 
-class _Column(NamedTuple):
-    """An operand over its group's rows."""
+class Presence(NamedTuple):
+    """In which rows a formula has what it needs."""
 
-    value: Floats
-    percent: Floats
-    is_printed: Mask
-    is_idle: Mask  # it has no value because its target never ran
-
-
-def pivot_operands(session: Session, program: Program) -> list[tuple[Group, pa.RecordBatch]]:
-    """A batch of rows for each step, in the columns that derive/scope_inputs.sql reads."""
-    pivot = _Pivot(program, _columns(session, program))
-    pa.default_memory_pool().release_unused()  # a long run's memory peaks here
-    return [(step.group, pivot.rows(number, step)) for number, step in enumerate(program.steps)]
+    is_own: Mask  # the row's layout has the formula
+    is_listed: Mask  # the dump printed its events there, with or without a value
+    has_inputs: Mask
+    has_counts: Mask  # also of the events that only its condition reads
+    is_idle: Mask  # an event has no value because its target never ran
+    is_pooled: Mask  # of a per-CPU run that lists a socket's event under one CPU; only its whole machine has a value
+    is_filled: Mask  # among those, the CPUs at which an event that they never have counts as zero
 
 
-def _columns(session: Session, program: Program) -> dict[Operand, _Column]:
-    """Has SQL compute every operand, and scatters the rows that come back."""
-    needed = (
-        one for step in program.steps for one in (*step.operands.values(), *map(step.count_of, step.computation.events))
-    )
-    operands = list(dict.fromkeys(needed))
-    bindings = [
-        (number, group.number, group.series_ids[series], index, factor, measure, part.is_new_counter, is_single)
-        for number, (group, source, measure) in enumerate(operands)
-        for is_single in [sum(len(part.series) for part in source) == 1]
-        for index, part in enumerate(source)
-        for series, factor in zip(part.series, part.factors, strict=True)
-    ]
-    session.register(bindings=rows_table(bindings, _BINDINGS))
-    session.table("derive/bound_counters")
-    starts = np.cumsum([0, *(len(operand.group.rows) for operand in operands)])
-    size = starts[-1]
-    cells = _Column(np.full(size, np.nan), np.full(size, np.nan), np.zeros(size, bool), np.zeros(size, bool))
-    position = np.zeros(len(program.numbering.row_keys), np.int32)
-    for group in {operand.group for operand in operands}:
-        position[group.rows] = np.arange(len(group.rows))
-    for is_single in {binding[-1] for binding in bindings}:
-        for rows in (
-            session.stream("derive/single_operands") if is_single else [session.select("derive/combined_operands")]
-        ):
-            row = program.numbering.rows_of(rows["sample_id"].to_numpy(), rows["scope"].to_numpy())
-            cell = starts[rows["operand"].to_numpy()] + position[row]
-            for target, name in zip(cells, _Column._fields, strict=True):
-                target.put(cell, rows[name].to_numpy())
-    return {one: _Column._make(cell[starts[at] : starts[at + 1]] for cell in cells) for at, one in enumerate(operands)}
+@dataclass
+class Rows:
+    """The rows of a wide table: of each scope, or of the whole machine, whose scope is -1."""
+
+    name: str
+    is_whole_machine: bool
+    run: Ints
+    sample_id: Ints
+    scope: Ints
+    columns: dict[str, Floats]
+    formulas: dict[Formula, Presence]
 
 
-class _Pivot:
-    def __init__(self, program: Program, columns: dict[Operand, _Column]) -> None:
-        self.program, self.numbering, self.columns = program, program.numbering, columns
-        sample_id, scope = self.numbering.row_sample, self.numbering.row_scope
-        self.sample_id = cache(lambda group: sample_id[group.rows])
-        self.scope = cache(lambda group: scope[group.rows])
-        self.values = cache(lambda operand: nullable(columns[operand].value))
-        self.nulls = cache(lambda size: pa.nulls(size, NUMBER))
+class Pivot:
+    def __init__(self, session: Session, numbering: Numbering, table: WideTable) -> None:
+        self.session, self.numbering, self.table = session, numbering, table
+        self.members = np.sort(np.concatenate([group.rows for group in table.groups]))
+        self.sample_id, self.scope = numbering.row_sample[self.members], numbering.row_scope[self.members]
+        self.run = numbering.scope_run[self.scope]
+        self.nowhere = np.zeros(len(self.run), bool)
+        self.values, self.percents, self.is_printed, self.is_idle = self._scattered()
 
-    def rows(self, number: int, step: Step) -> pa.RecordBatch:
-        group, size = step.group, len(step.group.rows)
-        required = {name: self.columns[step.count_of(name)] for name in step.computation.events}
-        has = {name: ~np.isnan(column.value) for name, column in required.items()}
-        operands = {column: self.values(operand) for column, operand in step.operands.items()}
-        operands |= {
-            name: self._attribute(group, ref.name) for ref, name in step.columns.items() if ref.kind == "sample"
-        }
-        is_pooled = self._is_pooled(step, required)
+    def rows(self) -> Rows:
+        numbering, table = self.numbering, self.table
+        columns = {"duration": numbering.duration[self.sample_id], "sockets": numbering.scope_sockets[self.scope]}
+        columns |= self.values | {column: self._attribute(name) for column, name in table.attributes.items()}
+        for count in dict.fromkeys(column for formula in table.formulas for column in formula.counts.values()):
+            if not np.isnan(self.percents[count]).all():
+                columns[table.percent_column(count)] = self.percents[count]
+        formulas = {formula: self._presence(formula) for formula in table.formulas}
+        is_whole_machine = table.groups[0].has_one_scope
+        return Rows("sample_counts", is_whole_machine, self.run, self.sample_id, self.scope, columns, formulas)
+
+    def _scattered(self) -> tuple[dict[str, np.ndarray], ...]:
+        """By column: the values, their running percentages, and whether each was printed, and was idle."""
+        numbers = {name: at for at, name in enumerate(dict.fromkeys(column for column, _ in self.table.operands))}
+        bindings = [
+            (numbers[column], group.number, group.series_ids[series], at, factor, measure, part.is_new_counter, single)
+            for (column, _), (group, source, measure) in self.table.operands.items()
+            for single in [sum(len(part.series) for part in source) == 1]
+            for at, part in enumerate(source)
+            for series, factor in zip(part.series, part.factors, strict=True)
+        ]
+        self.session.register(bindings=rows_table(bindings, _BINDINGS))
+        self.session.table("derive/bound_counters")
+        shape, place = (len(numbers), len(self.members)), np.zeros(len(self.numbering.row_keys), np.int32)
+        place[self.members] = np.arange(len(self.members))
+        cells = {name: np.full(shape, np.nan) for name in ("value", "percent")}
+        cells |= {name: np.zeros(shape, bool) for name in ("is_printed", "is_idle")}
+        for is_single in {binding[-1] for binding in bindings}:
+            file = "derive/single_operands" if is_single else "derive/combined_operands"
+            for rows in self.session.stream(file) if is_single else [self.session.select(file)]:
+                row = self.numbering.rows_of(rows["sample_id"].to_numpy(), rows["scope"].to_numpy())
+                cell = rows["operand"].to_numpy() * np.int64(shape[1]) + place[row]
+                for name, matrix in cells.items():
+                    matrix.put(cell, rows[name].to_numpy())
+        cells["value"][np.isinf(cells["value"])] = np.nan
+        pa.default_memory_pool().release_unused()  # a long run's memory peaks here
+        return tuple(dict(zip(numbers, matrix, strict=True)) for matrix in cells.values())
+
+    def _presence(self, formula: Formula) -> Presence:
+        is_own = (formula.computations(len(self.numbering.runs)) >= 0)[self.run]
+        has = {event: ~np.isnan(self.values[column]) for event, column in formula.counts.items()}
+        is_pooled = is_filled = self._is_pooled(formula)
         if is_pooled.any():
-            has, operands = self._pooled(step, is_pooled, has, operands)
+            is_filled = is_pooled & anywhere(self.scope, reduce(np.logical_or, has.values()))
+            has = {event: mask | (is_filled & ~anywhere(self.scope, mask)) for event, mask in has.items()}
         # With no event to choose among a run's logs, a formula would count its time once for each.
-        is_offered = ~is_pooled if required else self._on_first_clock(group)
-        read = [ref.name for ref in refs(step.computation.formula) if ref.kind in READING_KINDS]
-        return pa.record_batch(
-            {
-                "computation": np.full(size, number, np.int32),
-                "sample_id": self.sample_id(group),
-                "scope": self.scope(group),
-                "is_whole_machine": pa.repeat(group.has_one_scope, size),
-                "is_listed": _all([is_offered, *(column.is_printed for column in required.values())]),
-                "has_inputs": _all([is_offered, *(has[name] for name in read)]),
-                "has_counts": _all([*has.values()] or [is_offered]),
-                "is_idle": ~_all([np.ones(size, bool), *(~column.is_idle for column in required.values())]),
-                "is_pooled": is_pooled,
-                "percent": nullable(
-                    reduce(np.fmin, [one.percent for one in required.values()] or [np.full(size, np.nan)])
-                ),
-                **{name: operands.get(name, self.nulls(size)) for name in self.program.operand_columns},
-            }
+        is_offered = is_own & (~is_pooled if has else self._on_first_clock)
+        read = [has[ref.name] for ref in refs(formula.step.computation.formula) if ref.kind in READING_KINDS]
+        return Presence(
+            is_own,
+            is_listed=reduce(np.logical_and, (self.is_printed[one] for one in formula.counts.values()), is_offered),
+            has_inputs=reduce(np.logical_and, read, is_offered),
+            has_counts=reduce(np.logical_and, has.values(), is_own) if has else is_offered,
+            is_idle=reduce(np.logical_or, (self.is_idle[one] for one in formula.counts.values()), self.nowhere),
+            is_pooled=is_pooled,
+            is_filled=is_filled,
         )
 
-    def _anywhere(self, owner: np.ndarray, mask: Mask) -> Mask:
-        """By row, whether any row with the same owner, a scope or a run, is in the mask."""
-        return np.bincount(owner, mask)[owner] > 0
+    def _is_pooled(self, formula: Formula) -> Mask:
+        if self.table.groups[0].scope_kind != "cpu" or len(formula.counts) < 2:
+            return self.nowhere
+        printed = {event: np.bincount(self.scope, self.is_printed[one]) > 0 for event, one in formula.counts.items()}
+        scope_run = self.numbering.scope_run[: self.scope.max() + 1]
+        is_pooled = np.zeros(len(self.numbering.runs), bool)
+        for event, has_event in printed.items():
+            may_be_shared = np.zeros_like(is_pooled)
+            for step in formula.steps.values():
+                names = (step.group.coverage.layout.series[at].name for at in step.binding.series([event]))
+                may_be_shared[step.group.runs] = not all(name.is_surely_per_cpu for name in names)
+            lacking = scope_run[reduce(np.logical_or, printed.values()) & ~has_event]
+            is_pooled[lacking] |= may_be_shared[lacking]
+        return is_pooled[self.run]
 
-    def _is_pooled(self, step: Step, required: dict[str, _Column]) -> Mask:
-        """The rows of per-CPU runs that list a socket's event under one CPU. Only their whole machine has a value."""
-        scope, layout = self.scope(step.group), step.group.coverage.layout
-        if step.group.scope_kind != "cpu" or len(required) < 2:
-            return np.zeros(len(scope), bool)
-        printed = {name: self._anywhere(scope, column.is_printed) for name, column in required.items()}
-        lacking = np.zeros(len(scope), bool)
-        for name, is_printed in printed.items():
-            if not all(layout.series[at].name.is_surely_per_cpu for at in step.binding.series([name])):
-                lacking |= reduce(np.logical_or, printed.values()) & ~is_printed
-        return self._anywhere(self.numbering.scope_run[scope], lacking)
-
-    def _pooled(
-        self, step: Step, is_pooled: Mask, has: dict[str, Mask], operands: dict[str, pa.Array]
-    ) -> tuple[dict[str, Mask], dict[str, pa.Array]]:
-        """Fills in zero where a CPU never has an event, so that each event is added over its own CPUs."""
-        scope = self.scope(step.group)
-        takes_part = is_pooled & self._anywhere(scope, reduce(np.logical_or, has.values()))
-        filled = dict(operands)
-        for column, operand in step.operands.items():
-            value = self.columns[operand].value
-            if not column.startswith("share"):
-                filled[column] = nullable(np.where(takes_part & ~self._anywhere(scope, ~np.isnan(value)), 0, value))
-        return {name: mask | (takes_part & ~self._anywhere(scope, mask)) for name, mask in has.items()}, filled
-
-    def _by_sample(self, group: Group, values: np.ndarray) -> np.ndarray:
-        """A column of the given samples, laid out over a group's rows."""
-        sample_id = self.numbering.samples["sample_id"].to_numpy()
-        scattered = np.empty(sample_id.max() + 1, values.dtype)
-        scattered[sample_id] = values
-        return scattered[self.sample_id(group)]
-
-    def _attribute(self, group: Group, name: str) -> pa.Array:
+    def _attribute(self, name: str) -> Floats:
         values = pc.map_lookup(self.numbering.samples["attributes"], pa.scalar(name), "first")
-        return nullable(self._by_sample(group, floats(values)))
+        return self.numbering.by_sample_id(floats(values))[self.sample_id]
 
-    def _on_first_clock(self, group: Group) -> Mask:
+    @cached_property
+    def _on_first_clock(self) -> Mask:
         """A run of several logs covers the same time once in each, one log's samples after another's."""
-        if group.scope_kind == "device":
-            return np.ones(len(group.rows), bool)
-        time, run = (
-            self._by_sample(group, floats(self.numbering.samples["time_s"])),
-            self.numbering.scope_run[self.scope(group)],
-        )
-        restarts = np.cumsum(np.r_[False, (np.diff(time) <= 0) & (np.diff(self.sample_id(group)) > 0)])
-        return restarts == restarts[np.searchsorted(run, run)]
+        if self.table.groups[0].scope_kind == "device":
+            return ~self.nowhere
+        time = self.numbering.by_sample_id(floats(self.numbering.samples["time_s"]))[self.sample_id]
+        restarts = np.cumsum(np.r_[False, (np.diff(time) <= 0) & (np.diff(self.sample_id) > 0)])
+        return restarts == restarts[np.searchsorted(self.run, self.run)]
 
 
-def _all(masks: list[Mask]) -> Mask:
-    return reduce(np.logical_and, masks)
+def anywhere(owner: Ints, mask: Mask) -> Mask:
+    """By row, whether any row with the same owner, such as a scope or a run, is in the mask."""
+    return mask if mask.all() else (np.bincount(owner, mask) > 0)[owner]

@@ -19,7 +19,7 @@ from counterhouse.warehouse.snapshot import Snapshot
 from counterhouse.warehouse.transaction import Transaction
 
 # Raise this when linting, deriving or validating changes what it gives. Every stored result is then computed again.
-ENGINE_VERSION = 5
+ENGINE_VERSION = 6
 READINGS_PER_BATCH = 1_700_000
 RUNS_PER_BATCH = 1_000
 _THRESHOLD_SPECS = ("min_running_share", "min_running_time", "max_count_rate", "multiplexing_noise")

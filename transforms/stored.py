@@ -16,7 +16,7 @@ from counterhouse.warehouse.schemas import TABLES, conformed
 from counterhouse.warehouse.snapshot import Snapshot, is_among
 from counterhouse.warehouse.transaction import Files, write_file
 
-TO_VALIDATE = ("observations", "remarks", "draft_metrics")
+TO_VALIDATE = ("draft_observations", "flags", "draft_metrics")
 _PER_SAMPLE = ("metrics", "kernel_metrics")  # too large to collect
 _READING_COLUMNS = ("run_id", "sample", "scope", "event", "event_group", "unit", "status")
 _READING_FIGURES = ("value", "running_pct", "running_ns", "cpus")
@@ -65,7 +65,7 @@ def write_derived(root: Path, tables: Tables, part: str, kept: Collection[str]) 
                 small.append((name, rows))
         whole = collected(iter(small))
         yield from ((name, whole[name]) for name in ("counter_health", "metric_inputs"))
-        rows = whole["observations"].filter(
+        rows = whole["draft_observations"].filter(
             pc.field("kind").isin(["limit", "ordering"]) & pc.field("metric").is_valid()
         )
         yield "observations", conformed(rows.filter(pc.invert(is_among(rows["metric"], kept))), TABLES["observations"])

@@ -65,7 +65,7 @@ def likely_read(manifest: Manifest) -> Choice:
     paths = {
         file.path
         for table, file in manifest.in_service()
-        if table == "kernel_metrics" or not (file.parts or table in _BOOKKEEPING)
+        if table in ("kernel_metrics", "sample_verdicts") or not (file.parts or table in _BOOKKEEPING)
     }
     for table in ("samples", "readings", "metrics"):
         budget = _NEWEST_BYTES // 3

@@ -49,9 +49,12 @@ class Session:
     A file is named like `derive/samples`, and its table is then `samples`. Keywords fill the file's {placeholders}.
     """
 
-    def __init__(self, threads: int = 1) -> None:
-        """With one thread, sums add up in a fixed order, so that results repeat to the last bit."""
-        self._connection = _scratch(threads).cursor()
+    def __init__(self, threads: int = 1, statements: list[str] | None = None) -> None:
+        """With one thread, sums add up in a fixed order, so that results repeat to the last bit.
+
+        Each statement that runs is added to `statements`.
+        """
+        self._connection, self._statements = _scratch(threads).cursor(), statements
 
     def __enter__(self) -> Self:
         return self
@@ -79,10 +82,15 @@ class Session:
             self._connection.unregister(name)
 
     def execute(self, statement: str) -> Connection:
-        return self._with_room(lambda: self._connection.execute(statement))
+        return self._with_room(lambda: self._connection.execute(self._logged(statement)))
 
     def query(self, text: str) -> "pa.Table":
-        return self._with_room(lambda: self._connection.sql(text).to_arrow_table())
+        return self._with_room(lambda: self._connection.execute(self._logged(text)).to_arrow_table())
+
+    def _logged(self, statement: str) -> str:
+        if self._statements is not None:
+            self._statements.append(statement)
+        return statement
 
     def _with_room(self, work: Callable[[], Outcome]) -> Outcome:
         """A few operators cannot spill, such as a list of millions of bad samples. For them the limit is lifted."""
@@ -99,19 +107,19 @@ class Session:
         """A file's result in pieces. The session can do nothing else until the last one is taken."""
         import pyarrow as pa
 
-        with self._connection.sql(sql.load(file)).to_arrow_reader(rows) as reader:
+        with self._connection.execute(self._logged(sql.load(file))).to_arrow_reader(rows) as reader:
             yield from (pa.Table.from_batches([batch]) for batch in reader)
 
     def table(self, file: str, name: str = "", **placeholders: str) -> int:
         """Stores a file's result, and returns its number of rows."""
-        statement = f"CREATE OR REPLACE TEMP TABLE {name or Path(file).name} AS {sql.load(file, **placeholders)}"
+        statement = f"CREATE OR REPLACE TEMP TABLE {name or Path(file).name} AS\n{sql.load(file, **placeholders)}"
         return self.execute(statement).fetchall()[0][0]
 
     def append(self, file: str, name: str, **placeholders: str) -> None:
         self.execute(f"INSERT INTO {name} BY NAME ({sql.load(file, **placeholders)})")
 
     def view(self, file: str, name: str = "", **placeholders: str) -> None:
-        self.execute(f"CREATE OR REPLACE TEMP VIEW {name or Path(file).name} AS {sql.load(file, **placeholders)}")
+        self.execute(f"CREATE OR REPLACE TEMP VIEW {name or Path(file).name} AS\n{sql.load(file, **placeholders)}")
 
 
 def select(query: str, **tables: "pa.Table") -> "pa.Table":

@@ -1,5 +1,6 @@
 """The tables that stages hand to one another. Changing a stored one changes the format: see migrations.py."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ NUMBER = pa.float64()
 COUNT = pa.int64()
 ID = pa.int32()
 FLAG = pa.bool_()
+BITS = pa.uint64()
 MOMENT = pa.timestamp("us", tz="UTC")
 TOTALS_SAMPLE = -1  # the sample number of a tool's own whole-run totals, which are kept but never added
 
@@ -37,12 +39,12 @@ READINGS = schema(
 )
 
 # One row per run, subject and rule: what Great Expectations judges. A subject is a metric, a check or an event.
-OBSERVATIONS = schema(
+_OBSERVATIONS = schema(
     run_id=TEXT,
     metric=TEXT,
     event=TEXT,
     subject=ID,  # tells the subjects of one run apart
-    kind=TEXT,  # counter, limit, ordering or coverage
+    kind=TEXT,  # counter, caveat, limit, ordering, lint, gap, coverage or history
     position=ID,  # orders the rules of one kind
     rule=TEXT,
     expectation=TEXT,  # the name under which the suite knows the rule
@@ -51,8 +53,8 @@ OBSERVATIONS = schema(
     bound=NUMBER,
     allowed=NUMBER,  # the bound with its allowance for noise
     bad_samples=COUNT,
-    # What a finding says, should the observation fail. The severity ok means that another finding explains it.
-    severity=TEXT,
+    # What a finding says, should the observation fail.
+    severity=TEXT,  # the most that the evidence supports, whatever the suite says; ok if another finding explains it
     scope=TEXT,
     kernel=TEXT,
     reading=NUMBER,
@@ -62,10 +64,11 @@ OBSERVATIONS = schema(
 # Bulk tables are only added to, and compacted. A row is live while its owner, a small table, names its `part`.
 _OWNER = schema(run_id=REPEATED_TEXT, part=REPEATED_TEXT)
 READ_TABLES = ("samples", "readings")  # the other bulk tables are derived from these
+JUDGED_TABLES = ("metrics", "kernel_metrics")  # their verdicts are in sample_verdicts; formats 1 and 2 had them in place
 BULK_OWNERS = {
     **dict.fromkeys(READ_TABLES, ("runs", "part")),
     "counter_health": ("runs", "health_part"),
-    **dict.fromkeys(("metrics", "kernel_metrics", "metric_inputs", "observations"), ("run_metrics", "part")),
+    **dict.fromkeys((*JUDGED_TABLES, "sample_verdicts", "metric_inputs", "observations"), ("run_metrics", "part")),
 }
 _FIGURES = ("measure", "value", "running_pct", "running_s", "instances", "duration_s")
 
@@ -96,6 +99,18 @@ TABLES = {
         time_share_pct=NUMBER,
         verdict=REPEATED_TEXT,
     ),
+    # Only what is not ok. A row is about 64 samples of a scope, or a kernel, or with neither, all of the run.
+    "sample_verdicts": schema(
+        run_id=REPEATED_TEXT,
+        part=REPEATED_TEXT,
+        metric=REPEATED_TEXT,
+        scope=REPEATED_TEXT,
+        block=ID,  # sample // 64
+        errors=BITS,  # bit n stands for the block's sample n
+        warnings=BITS,
+        kernel=REPEATED_TEXT,
+        verdict=REPEATED_TEXT,  # of the kernel, or the least that every sample and kernel gets
+    ),
     "counter_health": schema(  # one row per run, printed event, scope and rule
         run_id=REPEATED_TEXT,
         part=REPEATED_TEXT,
@@ -121,7 +136,7 @@ TABLES = {
         ceiling=NUMBER,
         peak=NUMBER,
     ),
-    "observations": OBSERVATIONS.append(_OWNER.field("part")),  # those about a metric's limits
+    "observations": _OBSERVATIONS.append(_OWNER.field("part")),  # those about a metric's limits
     "sources": schema(source=TEXT, stamp=TEXT, dump_id=TEXT, outcome=TEXT),
     "dumps": schema(dump_id=TEXT, source=TEXT, size=COUNT, head=TEXT, body=TEXT, digests=pa.list_(TEXT), declared=TEXT),
     "runs": schema(
@@ -315,23 +330,34 @@ STAGED = {
     "lint_errors": schema(platform=TEXT, metric=TEXT, rule=TEXT, message=TEXT, due_to=TEXT),  # one row per error
     "draft_metrics": pa.schema(  # one row per run and metric: run_metrics before validation
         [
-            *(one for one in TABLES["run_metrics"] if one.name not in ("checks", "verdict", "doubts")),
+            *(one for one in TABLES["run_metrics"] if one.name not in ("checks", "verdict", "doubts", "bad_samples")),
             *schema(position=ID, built_on=pa.list_(TEXT), has_events=FLAG),
+            # Which observations about counters and about the run bear on it.
+            *schema(used_series=pa.list_(ID), affected_by=pa.list_(TEXT), used_specs=pa.list_(TEXT)),
             # If its broken limit shows a reading to be wrong: the metrics that are sure to read that, or may.
             *schema(taints=pa.list_(TEXT), may_taint=pa.list_(TEXT)),
         ]
     ),
-    "remarks": schema(  # one row per run, metric and doubt that is no limit; without a metric, about the whole run
+    "draft_observations": pa.schema(  # the observations, with what validation needs and the warehouse does not keep
+        [
+            *_OBSERVATIONS,
+            *schema(note=TEXT, due_to=TEXT),  # for its metric's note, and the metric that holds the fault
+            # Of one about a counter or the run: the kind of metrics that it puts in doubt, and the specs.
+            *schema(affects=TEXT, spreads=FLAG, specs=pa.list_(TEXT)),
+        ]
+    ),
+    "flags": schema(  # one row per observation and 64 samples of a scope and kernel, if any of them is at fault
         run_id=TEXT,
         metric=TEXT,
-        kind=TEXT,  # counter, caveat, lint or gap
+        kind=TEXT,
+        subject=ID,
         position=ID,
-        rule=TEXT,
-        severity=TEXT,
-        subject=ID,  # the event whose observation must fail for the remark to hold
-        note=TEXT,
-        message=TEXT,  # null unless it is a finding of its own
-        due_to=TEXT,
+        severity=TEXT,  # the most that the evidence supports
+        scope=TEXT,
+        kernel=TEXT,
+        kernel_samples=COUNT,
+        block=ID,  # sample // 64
+        samples=BITS,  # bit n stands for the block's sample n
     ),
 }
 
@@ -343,6 +369,11 @@ def owners_of(table: str) -> list[tuple[str, str]]:
 
 def table_of(name: str, rows: list[Row]) -> pa.Table:
     return pa.Table.from_pylist(rows, schema=(TABLES | STAGED)[name])
+
+
+def rows_table(rows: Sequence[tuple[object, ...] | Row], target: pa.Schema) -> pa.Table:
+    """A table from tuples, or from mappings, whose other keys are left out."""
+    return pa.Table.from_struct_array(pa.array(rows, pa.struct(target)))
 
 
 def owned(rows: pa.Table, run_id: str, part: str) -> pa.Table:

@@ -1,9 +1,8 @@
--- One row per metric and kernel of a run, with a verdict from the kernel's own samples.
+-- One row per metric and kernel of a run.
 WITH kernel_times AS (
     SELECT
         run,
         kernel,
-        count(*) AS kernel_rows,
         count(rounding_s) > count(duration_s) AS is_measurement, -- of a memory probe, which has only some metrics
         nullif(sum(duration_s), 0) AS duration_s,
         100 * coalesce(sum(duration_s), 0) / nullif(any_value(run_duration_s), 0) AS time_share_pct
@@ -11,13 +10,6 @@ WITH kernel_times AS (
     JOIN run_extents USING (run)
     WHERE kernel IS NOT NULL
     GROUP BY run, kernel
-),
-
-flagged AS (
-    SELECT computation, run, kernel, count(DISTINCT sample_id) FILTER (verdict = 'error') AS errors
-    FROM sample_verdicts
-    JOIN samples USING (sample_id)
-    GROUP BY ALL
 )
 
 SELECT
@@ -29,18 +21,11 @@ SELECT
     mean / factor AS mean,
     samples,
     kernel_times.duration_s,
-    time_share_pct,
-    greatest(
-        run_wide_verdicts.verdict,
-        -- `errors` is null if no sample is marked, and 0 if there are only warnings.
-        CASE WHEN errors > 0.01 * kernel_rows THEN 'error' WHEN errors >= 0 THEN 'warning' ELSE 'ok' END::verdict
-    ) AS verdict
+    time_share_pct
 FROM rolled_up
 JOIN kernel_times USING (run, kernel)
 JOIN computations USING (computation)
 JOIN kernels USING (kernel)
 JOIN (SELECT run, run_id FROM runs) USING (run)
-LEFT JOIN flagged USING (computation, run, kernel)
-LEFT JOIN run_wide_verdicts USING (computation, run)
 WHERE is_stored AND (samples > 0 OR NOT is_measurement)
 ORDER BY computation, run, kernel

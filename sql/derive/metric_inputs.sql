@@ -2,7 +2,7 @@
 SELECT
     run_id,
     metric,
-    map(input_names, list_select(known_inputs || [{specs}], input_positions)) AS inputs,
+    map(input_names, inputs) AS inputs,
     valid_samples,
     run_samples,
     floor / factor AS floor,
@@ -18,7 +18,6 @@ SELECT
     samples > 0 AS has_samples
 FROM rolled_up
 JOIN computations USING (computation)
-JOIN spec_columns USING (run)
 JOIN (SELECT run, run_id FROM runs) USING (run)
 JOIN run_extents USING (run)
 WHERE kernel IS NULL AND is_reported AND metric IS NOT NULL

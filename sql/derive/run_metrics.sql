@@ -4,6 +4,9 @@ SELECT
     metric,
     computation AS position,
     built_on,
+    used_series,
+    affected_by,
+    used_specs,
     CASE WHEN witnesses.run IS NOT NULL THEN taints END AS taints,
     CASE WHEN witnesses.run IS NOT NULL THEN may_taint END AS may_taint,
     value / factor AS value,
@@ -17,7 +20,6 @@ SELECT
     p95 / factor AS p95,
     max / factor AS max,
     coalesce(statistics.samples, 0) AS samples,
-    coalesce(bad_samples, 0) AS bad_samples,
     percent AS running_pct,
     formula_version,
     note,
@@ -30,7 +32,6 @@ JOIN computations USING (computation)
 JOIN runs USING (run)
 JOIN run_extents USING (run)
 LEFT JOIN sample_statistics AS statistics USING (computation, run)
-LEFT JOIN bad_samples USING (computation, run)
 LEFT JOIN witnesses USING (computation, run)
 WHERE kernel IS NULL AND is_reported AND metric IS NOT NULL
 ORDER BY computation, run

@@ -5,7 +5,7 @@ WITH faults AS (
         rule,
         counter,
         max(fault.measure) FILTER (
-            severity = 'error' OR has_kernels OR (duration_s < 0.2 * usual_duration_s) IS NOT true
+            NOT spares_stubs OR has_kernels OR (duration_s < 0.2 * usual_duration_s) IS NOT true
         ) AS outside_stubs,
         arg_min(samples.sample_id, (-fault.measure, samples.sample_id)) AS sample_id,
         list(DISTINCT sample ORDER BY sample) AS bad_samples

@@ -29,7 +29,16 @@ blamed AS (
 ),
 
 -- Counters that ran too briefly excuse their row, and the whole machine if they are most of its rows.
-brief AS (SELECT computation, sample_id, scope FROM doubted_rows WHERE rule = 'brief_running_time'),
+brief AS (
+    SELECT DISTINCT computation, sample_id, scope
+    FROM (
+        SELECT computation, run, scope, unnest(bad_samples) AS sample
+        FROM counter_doubts
+        SEMI JOIN blamed USING (computation, run)
+        WHERE rule = 'brief_running_time'
+    )
+    JOIN samples USING (run, sample)
+),
 excused AS (
     FROM brief
     UNION ALL

@@ -12,7 +12,7 @@ SELECT
     missing::DOUBLE AS worst,
     0::DOUBLE AS bound,
     0::DOUBLE AS allowed,
-    'warning' AS severity,
+    'error' AS severity,
     metric || ' ' || note AS message,
     unit,
     formula_version,

@@ -10,11 +10,13 @@ bad AS (
 ),
 
 valid AS (
-    SELECT computation, run, scope IS NULL AS is_machine, count(*) AS valid_rows
-    FROM sample_values
-    SEMI JOIN bad USING (computation, run)
-    WHERE is_valid
-    GROUP BY ALL
+    SELECT computation, run, false AS is_machine, valid_rows FROM valid_scope_rows
+    UNION ALL
+    -- A run that is not split has only the whole machine's samples, which then have a scope.
+    SELECT computation, run, valid_scope_rows.run IS NOT NULL, valid_samples
+    FROM rolled_up
+    LEFT JOIN valid_scope_rows USING (computation, run)
+    WHERE kernel IS NULL
 ),
 
 errors AS (
@@ -60,6 +62,7 @@ SELECT
     coalesce(failures.bad_samples, 0) AS bad_samples,
     CASE
         WHEN is_broken AND failures.run IS NULL THEN 'ok' -- Another metric's fault explains it.
+        WHEN NOT (is_broken OR only_warns OR discards) THEN 'error' -- Only a stricter suite can fail it.
         WHEN is_inexcusable AND errors.run IS NOT NULL THEN 'error'
         ELSE 'warning'
     END AS severity,

@@ -1,8 +1,9 @@
--- One row per limit and value: of each scope in each sample, of the whole machine in each sample, and of the run.
+-- One row per limit and value: the run's, and those of samples that are past a bound or closest to it.
 -- A limit is eased by a share of itself, its slack, so that noise in a right value raises no alarm.
 WITH judged AS NOT MATERIALIZED (
     SELECT computation, run, sample_id, scope, value, candidate, floor, ceiling, peak, percent, duration_s, rounding_s
-    FROM sample_values
+    FROM near_values
+    JOIN (SELECT sample_id, duration_s, rounding_s FROM samples) USING (sample_id)
     UNION ALL
     SELECT computation, run, NULL, NULL, value, candidate, floor, ceiling, peak, percent, duration_s, rounding_s
     FROM rolled_up

@@ -16,7 +16,6 @@ WITH measured AS (
         median(value) AS value
     FROM sample_values
     JOIN ordered_cases USING (computation, sample_id)
-    WHERE is_whole_machine AND value IS NOT NULL
     GROUP BY ALL
 ),
 

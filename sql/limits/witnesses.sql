@@ -12,12 +12,14 @@ SELECT DISTINCT computation, run
 FROM breaches
 SEMI JOIN (FROM limits WHERE NOT (is_check OR discards)) USING (limit_id)
 SEMI JOIN (FROM runs WHERE sample_kind <> 'case') USING (run)
-ANTI JOIN (
-    FROM run_doubts WHERE kind = 'lint' OR rule IN ('spec_mismatch', 'timestamps', 'estimated_duration', 'repeats')
-) USING (computation, run)
+ANTI JOIN lint_errors USING (computation)
 ANTI JOIN (
     FROM counter_doubts WHERE worst > 1 AND rule IN ('overflow', 'timestamps', 'dead_counter', 'barely_counting')
 ) USING (computation, run)
 JOIN computations USING (computation)
 LEFT JOIN own_specs USING (run)
-WHERE list_has_any(used_specs, names) IS NOT true
+WHERE list_has_any(used_specs, names) IS NOT true AND NOT EXISTS (
+    FROM caveats
+    WHERE caveats.run = breaches.run AND rule IN ('spec_mismatch', 'timestamps', 'estimated_duration', 'repeats')
+        AND (list_contains(affected_by, affects) OR list_has_any(used_specs, specs))
+)

@@ -24,10 +24,11 @@ broken AS (
 
 -- The finding names the nearest broken metric. One that fails lint has a finding already.
 nearest AS (
-    SELECT run_id, metric, arg_max(below, position) AS below, arg_max(bad_samples, position) AS samples
+    SELECT run_id, metric, arg_max(below, position) AS below, arg_max(coalesce(bad_samples, 0), position) AS samples
     FROM pairs
-    JOIN (SELECT run_id, metric AS below, position, bad_samples FROM draft_metrics SEMI JOIN broken USING (run_id, metric))
+    JOIN (SELECT run_id, metric AS below, position FROM draft_metrics SEMI JOIN broken USING (run_id, metric))
         USING (run_id, below)
+    LEFT JOIN (SELECT run_id, metric AS below, bad_samples FROM bad_samples) USING (run_id, below)
     ANTI JOIN (FROM own WHERE fails_lint) USING (run_id, metric)
     GROUP BY run_id, metric
 ),

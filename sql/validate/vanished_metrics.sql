@@ -14,7 +14,6 @@ SELECT
     run_id,
     metric,
     'vanished' AS rule,
-    'warning' AS severity,
     metric || ' was computed in the last run of this benchmark, but its events are missing from this one' AS message
 FROM expected
 ANTI JOIN present USING (run_id, metric)

@@ -20,10 +20,13 @@ applied AS (
 
 SELECT
     draft_metrics.* REPLACE (nullif(concat_ws('; ', notes, note), '') AS note),
+    coalesce(bad_samples, 0) AS bad_samples,
     coalesce(checks, 0) AS checks,
-    CASE WHEN has_events THEN coalesce(verdict::VARCHAR, 'ok') ELSE 'warning' END AS verdict,
+    CASE WHEN has_events THEN coalesce(verdict::VARCHAR, 'ok') ELSE missing.severity END AS verdict,
     doubts
 FROM draft_metrics
 LEFT JOIN noted USING (run_id, metric)
 LEFT JOIN applied USING (run_id, metric)
-WHERE has_events OR (run_id, metric) IN (SELECT (run_id, metric) FROM findings WHERE kind = 'coverage')
+LEFT JOIN bad_samples USING (run_id, metric)
+LEFT JOIN (SELECT run_id, metric, severity FROM findings WHERE kind = 'coverage') AS missing USING (run_id, metric)
+WHERE has_events OR missing.severity IS NOT NULL

@@ -11,10 +11,20 @@ SELECT
     metrics.peak, -- The most that the hardware can do, in the same unit.
     100 * metrics.value / nullif(metrics.peak, 0) AS pop, -- Percent of peak.
     metrics.running_pct, -- The lowest running percentage among the inputs.
-    metrics.verdict -- ok, warning or error, for this sample.
+    -- Formats 1 and 2 kept the verdict beside the value.
+    coalesce(metrics.verdict, CASE
+        WHEN whole.verdict = 'error' OR (flagged.errors >> (metrics.sample % 64)::UBIGINT) & 1 = 1 THEN 'error'
+        WHEN whole.verdict = 'warning' OR (flagged.warnings >> (metrics.sample % 64)::UBIGINT) & 1 = 1 THEN 'warning'
+        ELSE 'ok'
+    END) AS verdict -- ok, warning or error, for this sample.
 FROM stored.metrics AS metrics
 JOIN stored.run_metrics AS results USING (run_id, metric, part)
 JOIN stored.runs AS runs USING (run_id)
 JOIN stored.samples AS samples
     ON samples.run_id = metrics.run_id AND samples.sample = metrics.sample AND samples.part = runs.part
+LEFT JOIN stored.sample_verdicts AS flagged
+    ON flagged.run_id = metrics.run_id AND flagged.metric = metrics.metric AND flagged.part = metrics.part
+    AND flagged.scope = metrics.scope AND flagged.block = metrics.sample // 64
+LEFT JOIN (FROM stored.sample_verdicts WHERE scope IS NULL AND kernel IS NULL) AS whole
+    ON whole.run_id = metrics.run_id AND whole.metric = metrics.metric AND whole.part = metrics.part
 WHERE metrics.scope IS NOT NULL
