@@ -100,24 +100,30 @@ def test_an_expectation_that_crashes_is_neither_a_pass_nor_bad_data(lab):
     assert ["crashed" in message for message in lab.column("SELECT message FROM alerts WHERE state = 'open'")] == [True]
 
 
-@pytest.mark.parametrize(
-    ("keys", "severity", "alerts"),
-    [
-        ("severity: warning", "warning", []),
-        ("severity: warning, alert: true", "warning", ["warning"]),
-        ("alert: false", "error", []),
-        ("", "error", ["error"]),
-    ],
-)
-def test_a_check_applies_only_where_it_says(lab, keys, severity, alerts):
-    dump(lab, "a", [0.2])
-    other = dump(lab, "b", [0.1], benchmark="batch")
-    check = f'{{condition: ipc > 0.25, where: {{benchmark: "web*"}}, {keys}}}'
-    lab.run("dumps", *lab.catalog(f"platforms: {{generic: {{checks: {{busy: {check}}}}}}}"))
-    assert flagged(lab) == [f"a ipc busy {severity}"]
-    assert len(lab.query("FROM trusted_metrics WHERE metric = 'ipc'")) == (2 if severity == "warning" else 1)
-    assert lab.column("SELECT severity FROM alerts") == alerts
-    if not keys:
-        lab.write(other.with_name("run.yaml"), "benchmark: web2")
-        lab.run("dumps")
-        assert flagged(lab) == ["a ipc busy error", "b ipc busy error"]
+def test_a_check_applies_only_where_it_says(lab):
+    # For each platform: the keys of its check, the severity of the finding, and that of its alert.
+    checks = {
+        "quiet_warning": ("severity: warning", "warning", None),
+        "loud_warning": ("severity: warning, alert: true", "warning", "warning"),
+        "quiet_error": ("alert: false", "error", None),
+        "default": ("", "error", "error"),
+    }
+    catalog = "platforms:\n"
+    for number, (name, (keys, _, _)) in enumerate(checks.items()):
+        catalog += (
+            f'  {name}: {{checks: {{{name}: {{condition: ipc > 0.25, where: {{benchmark: "web*"}}, {keys}}}}}}}\n'
+        )
+        for host, ipc, benchmark in ((name, 0.2, "web"), (f"{name}_batch", 0.1, "batch")):
+            dump(lab, host, [ipc + number / 100], benchmark=benchmark)
+            lab.write(f"dumps/host={host}/run.yaml", f"platform: {name}")
+    lab.run("dumps", *lab.catalog(catalog))
+    expected = sorted(f"{name} ipc {name} {severity}" for name, (_, severity, _) in checks.items())
+    assert flagged(lab) == expected
+    trusted = lab.column("SELECT host FROM trusted_metrics WHERE metric = 'ipc'")
+    assert set(trusted) == {"quiet_warning", "loud_warning", *(f"{name}_batch" for name in checks)}
+    alerts = lab.query("SELECT hosts, severity FROM alerts ORDER BY hosts")
+    assert alerts == [{"hosts": [name], "severity": alert} for name, (_, _, alert) in sorted(checks.items()) if alert]
+
+    lab.write("dumps/host=default_batch/run.yaml", "platform: default\nbenchmark: web2")
+    lab.run("dumps")
+    assert flagged(lab) == sorted([*expected, "default_batch ipc default error"])

@@ -1,23 +1,24 @@
 """Ways in which a wrong number has passed, a right one has raised an alarm, or a dump has given nothing."""
 
 import pytest
+from case_analysis import analysis, subfolder, warehouse_of
+from cases import dumps
 from perf_text import interval_csv, text_dump
 from pytest import approx
 
 from counterhouse.catalog.loader import load_catalog
 from counterhouse.catalog.matching import match_platform
+from counterhouse.ingest.readers import read_dump
 
-ONE_XEON = ("--platform", "sapphirerapids", "--spec", "sockets=1")
+ONE_XEON = "platform: sapphirerapids\nspecs: {sockets: 1}"
 TOP_DOWN = ("topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound")
 
 
-def test_a_table_of_ratios_is_no_dump(lab):
-    summary = lab.ingest("0.75\t2.40\tcycles\n0.81\t2.15\tinstructions\n")
-    assert (summary["runs_added"], summary["other_files_skipped"]) == (0, 1)
+def test_a_table_of_ratios_is_no_dump():
+    assert read_dump(b"0.75\t2.40\tcycles\n0.81\t2.15\tinstructions\n") is None
 
 
-def test_the_share_on_an_unlabelled_top_down_line_is_not_that_of_the_reading_above(lab):
-    lab.ingest("""
+@dumps("""
          Performance counter stats for './app':
 
                  9,000,000      branches              #    3.000 M/sec           (75.00%)
@@ -27,27 +28,34 @@ def test_the_share_on_an_unlabelled_top_down_line_is_not_that_of_the_reading_abo
 
                3.000000000 seconds time elapsed
         """)
-    assert lab.column("SELECT DISTINCT running_pct FROM counters") == [75]
+def test_the_share_on_an_unlabelled_top_down_line_is_not_that_of_the_reading_above(case):
+    assert case.column("SELECT DISTINCT running_pct FROM counters") == [75]
 
 
-def test_a_rescaled_value_keeps_its_decimals_and_is_not_taken_for_a_count(lab):
-    lab.ingest("#  time  counts unit events\n 1.000100000     7.125 GB/s unc_m_cas_count.wr\n", *ONE_XEON)
-    assert lab.column("SELECT value FROM counters") == [7.125]
-    assert lab.query("FROM run_metrics WHERE value IS NOT NULL") == []
-    assert "printed in GB/s" in lab.findings()["missing_event", "mem_write_bandwidth"]["message"]
+@dumps(
+    {"perf.out": "#  time  counts unit events\n 1.000100000     7.125 GB/s unc_m_cas_count.wr\n", "run.yaml": ONE_XEON}
+)
+def test_a_rescaled_value_keeps_its_decimals_and_is_not_taken_for_a_count(case):
+    assert case.column("SELECT value FROM counters") == [7.125]
+    assert case.query("FROM run_metrics WHERE value IS NOT NULL") == []
+    assert "printed in GB/s" in case.findings()["missing_event", "mem_write_bandwidth"]["message"]
 
 
-def test_host_and_guest_counts_add_and_one_alone_says_so(lab):
-    host = {"cycles:H": 3e9, "instructions:H": 6e9}
-    both = lab.analyze(text_dump(host | {"cycles:G": 2e9, "instructions:G": 1e9})).metrics["ipc"]
-    alone = lab.analyze(text_dump(host)).metrics["ipc"]
+HOST = {"cycles:H": 3e9, "instructions:H": 6e9}
+
+
+@dumps({"both/perf.out": text_dump(HOST | {"cycles:G": 2e9, "instructions:G": 1e9}), "alone/perf.out": text_dump(HOST)})
+def test_host_and_guest_counts_add_and_one_alone_says_so(case):
+    both, alone = (analysis(subfolder(case, name)).metrics["ipc"] for name in ("both", "alone"))
     assert (both["value"], both["note"], alone["value"], "host only" in alone["note"]) == (1.4, None, 2, True)
 
 
-def test_a_reading_that_one_metric_shows_to_be_impossible_taints_the_others(lab):
-    joules = [{"power/energy-pkg/": value} for value in ("80.50", "81.25", "65536.75", "79.50")]
-    found = lab.analyze(interval_csv(*joules, unit="Joules"), status=1)
-    assert (found.verdicts("package_power", "package_energy"), len(found.findings)) == (["error", "error"], 1)
+@dumps(
+    interval_csv(*({"power/energy-pkg/": joules} for joules in ("80.50", "81.25", "65536.75", "79.50")), unit="Joules")
+)
+def test_a_reading_that_one_metric_shows_to_be_impossible_taints_the_others(case):
+    found = analysis(case, status=1)
+    assert (found.verdicts("package_power", "package_energy"), len(found.causes)) == (["error", "error"], 1)
 
 
 @pytest.mark.parametrize(
@@ -58,79 +66,97 @@ def test_a_reading_that_one_metric_shows_to_be_impossible_taints_the_others(lab)
         ({"instructions": 7e9, "branches": 0, "branch-misses": 0}, ["branch_mpki"]),
     ],
 )
-def test_counters_that_barely_count_are_doubted(lab, counts, doubted):
-    found = lab.analyze(text_dump(counts))
+@dumps(lambda counts: text_dump(counts))
+def test_counters_that_barely_count_are_doubted(case, counts, doubted):
+    found = analysis(case)
     assert (set(found.verdicts(*doubted)), "barely_counting" in found.rules) == ({"warning"}, True)
 
 
-def test_an_idle_machine_is_not_barely_counting(lab):
-    counts = {"cpu-clock": "256,000.00 msec", "cycles": 2e7, "instructions": 1e7}
-    assert lab.analyze(text_dump(counts, target="'system wide'")).findings == []
+@dumps(text_dump({"cpu-clock": "256,000.00 msec", "cycles": 2e7, "instructions": 1e7}, target="'system wide'"))
+def test_an_idle_machine_is_not_barely_counting(case):
+    assert analysis(case).causes == []
 
 
 @pytest.mark.parametrize(("slots", "rules"), [(1e9, []), (9.2e8, []), (2e9, ["topdown_fits_slots"])])
-def test_top_down_parts_must_fit_the_slots(lab, slots, rules):
-    counts = dict(zip(TOP_DOWN, (4e8, 1e8, 2e8, 3e8), strict=True)) | {"slots": slots}
-    assert lab.analyze(text_dump(counts), status=len(rules)).rules == rules
+@dumps(lambda slots: text_dump(dict(zip(TOP_DOWN, (4e8, 1e8, 2e8, 3e8), strict=True)) | {"slots": slots}))
+def test_top_down_parts_must_fit_the_slots(case, slots, rules):
+    assert analysis(case, status=len(rules)).rules == rules
 
 
-def test_reads_and_writes_must_fit_the_bus_together(lab):
-    found = lab.analyze(text_dump({"unc_m_cas_count.rd": 1.2e10, "unc_m_cas_count.wr": 1.2e10}), *ONE_XEON, status=1)
+@dumps({"perf.out": text_dump({"unc_m_cas_count.rd": 1.2e10, "unc_m_cas_count.wr": 1.2e10}), "run.yaml": ONE_XEON})
+def test_reads_and_writes_must_fit_the_bus_together(case):
+    found = analysis(case, status=1)
     assert found.metrics["mem_read_bandwidth"]["pop"] == approx(62.5)
-    assert (found.verdicts("mem_read_bandwidth", "mem_write_bandwidth"), len(found.findings)) == (["error"] * 2, 1)
+    assert (found.verdicts("mem_read_bandwidth", "mem_write_bandwidth"), len(found.causes)) == (["error"] * 2, 1)
+
+
+def reads_of(controllers):
+    counts = {f"uncore_imc_{number}/cas_count_read/": "4,096.00 MiB" for number in range(controllers)}
+    return {"perf.out": text_dump(counts), "run.yaml": ONE_XEON}
 
 
 @pytest.mark.parametrize(("controllers", "rules"), [(2, ["partial_count"]), (8, [])])
-def test_counting_only_some_memory_controllers_is_a_warning(lab, controllers, rules):
-    counts = {f"uncore_imc_{number}/cas_count_read/": "4,096.00 MiB" for number in range(controllers)}
-    found = lab.analyze(text_dump(counts), *ONE_XEON)
+@dumps(reads_of)
+def test_counting_only_some_memory_controllers_is_a_warning(case, controllers, rules):
+    found = analysis(case)
     assert (found.values["mem_read_bandwidth"], found.rules) == (approx(controllers * 2**30 / 1e9), rules)
 
 
-def test_an_event_that_nobody_asked_for_is_not_missed(lab):
-    lab.ingest(text_dump({"cycles": 5e9, "branch-misses": 3e6, "LLC-load-misses": 2e6, "page-faults": 80}))
-    assert lab.findings() == {}
-    assert "instructions is missing" in lab.cli("explain", "dumps/perf.out", "branch_mpki").out
+@dumps(text_dump({"cycles": 5e9, "branch-misses": 3e6, "LLC-load-misses": 2e6, "page-faults": 80}))
+def test_an_event_that_nobody_asked_for_is_not_missed(case, lab):
+    assert case.findings() == {}
+    explained = lab.cli("explain", case.folder / "perf.out", "branch_mpki", "--warehouse", warehouse_of(case))
+    assert "instructions is missing" in explained.out
 
 
-def test_an_event_that_failed_is_one_line_however_many_metrics_need_it(lab):
-    counts = {"cycles": 5e9, "instructions": "<not supported>", "branch-misses": 3e6, "LLC-load-misses": 2e6}
-    ((_, rule, message),) = lab.analyze(text_dump(counts)).findings
+@dumps(text_dump({"cycles": 5e9, "instructions": "<not supported>", "branch-misses": 3e6, "LLC-load-misses": 2e6}))
+def test_an_event_that_failed_is_one_line_however_many_metrics_need_it(case):
+    ((_, rule, message),) = analysis(case).causes
     assert (rule, "branch_mpki" in message, "l3_mpki" in message) == ("not_counted", True, True)
 
 
-@pytest.mark.parametrize(("platform", "status"), [("generic", 0), ("icelake", 0), ("graviton3", 1)])
-def test_l1_misses_may_pass_the_loads_unless_the_chip_is_known_to_count_otherwise(lab, platform, status):
+def more_misses_than_loads(platform):
     dump = text_dump({"L1-dcache-loads": 2e8, "L1-dcache-load-misses": 3e8})
-    assert lab.analyze(dump, "--platform", platform, status=status).values["l1d_miss_rate"] == approx(150)
+    return {"perf.out": dump, "run.yaml": f"platform: {platform}"}
+
+
+@pytest.mark.parametrize(("platform", "status"), [("generic", 0), ("icelake", 0), ("graviton3", 1)])
+@dumps(more_misses_than_loads)
+def test_l1_misses_may_pass_the_loads_unless_the_chip_is_known_to_count_otherwise(case, platform, status):
+    assert analysis(case, status=status).values["l1d_miss_rate"] == approx(150)
 
 
 @pytest.mark.parametrize(("percent", "rules"), [(2, []), (0.5, ["brief_running_time"])])
-def test_a_multiplexed_counter_is_judged_by_the_time_that_it_ran(lab, percent, rules):
-    assert lab.analyze(interval_csv({"cycles": 10**9, "instructions": 10**9}, percent=percent)).rules == rules
+@dumps(lambda percent: interval_csv({"cycles": 10**9, "instructions": 10**9}, percent=percent))
+def test_a_multiplexed_counter_is_judged_by_the_time_that_it_ran(case, percent, rules):
+    assert analysis(case).rules == rules
 
 
-def test_other_output_after_a_table_without_a_footer_is_no_damage(lab):
-    lab.ingest(text_dump({"cycles": 5e9, "instructions": 4e9}, None) + b"\n8 threads, second try\n 41.20%  app  main\n")
-    assert (lab.query("FROM rejects"), lab.metric("ipc")["value"]) == ([], 0.8)
+@dumps(text_dump({"cycles": 5e9, "instructions": 4e9}, None) + b"\n8 threads, second try\n 41.20%  app  main\n")
+def test_other_output_after_a_table_without_a_footer_is_no_damage(case):
+    assert (case.query("FROM rejects"), case.metric("ipc")["value"]) == ([], 0.8)
 
 
 @pytest.mark.parametrize(("clock", "rules"), [("4,000.20 msec", []), ("12,000.60 msec", ["repeats"])])
-def test_repeats_are_doubted_only_where_counts_may_be_sums(lab, clock, rules):
-    dump = text_dump({"cpu-clock": clock, "instructions": 4e9}, target="'CPU(s) 5' (3 runs)")
-    assert lab.analyze(dump).rules == rules
+@dumps(lambda clock: text_dump({"cpu-clock": clock, "instructions": 4e9}, target="'CPU(s) 5' (3 runs)"))
+def test_repeats_are_doubted_only_where_counts_may_be_sums(case, clock, rules):
+    assert analysis(case).rules == rules
 
 
-def test_newer_json_calls_the_number_of_cpus_counters(lab):
+def json_with_counters():
     line = '{"socket" : "S0", "counters" : 4, "counter-value" : "6000000000.000000", "unit" : "", '
     line += '"event" : "instructions", "event-runtime" : 12000000000, "pcnt-running" : 100.00}\n'
-    assert lab.analyze(line).values["instruction_rate"] == approx(2000)
+    return line
 
 
-def test_an_old_top_down_table_is_refused_with_its_cause(lab):
-    lab.write("dumps/top.csv", "retiring,bad speculation,frontend bound,backend bound,\nS0-C0,2,31.0,4.5,20.5,44.0,\n")
-    lab.run("dumps", status=1)
-    assert "--topdown" in lab.column("SELECT reason FROM rejects")[0]
+@dumps(json_with_counters)
+def test_newer_json_calls_the_number_of_cpus_counters(case):
+    assert analysis(case).values["instruction_rate"] == approx(2000)
+
+
+@dumps({"top.csv": "retiring,bad speculation,frontend bound,backend bound,\nS0-C0,2,31.0,4.5,20.5,44.0,\n"})
+def test_an_old_top_down_table_is_refused_with_its_cause(case):
+    assert "--topdown" in case.column("SELECT reason FROM rejects WHERE whole_dump")[0]
 
 
 def test_naming_the_chip_never_removes_a_metric():
@@ -160,9 +186,10 @@ def test_naming_the_chip_never_removes_a_metric():
         ("INST_RETIRED", "cpu_cycles"),
     ],
 )
-def test_vendors_names_give_the_portable_metrics(lab, names):
-    found = lab.analyze(text_dump({names[0]: 9e9, names[1]: 6e9, "LLC-load": 8e6, "LLC-load-miss": 2e6}))
-    assert (found.values["ipc"], found.values["l3_miss_rate"], found.findings) == (1.5, 25, [])
+@dumps(lambda names: text_dump({names[0]: 9e9, names[1]: 6e9, "LLC-load": 8e6, "LLC-load-miss": 2e6}))
+def test_vendors_names_give_the_portable_metrics(case, names):
+    found = analysis(case)
+    assert (found.values["ipc"], found.values["l3_miss_rate"], found.causes) == (1.5, 25, [])
 
 
 @pytest.mark.parametrize(
