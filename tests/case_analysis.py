@@ -39,3 +39,15 @@ def subfolder(case, name):
 def warehouse_of(case):
     """For commands that only read. It also holds the runs of the module's other cases."""
     return case.folder.parent.parent / "warehouse"
+
+
+def alert_causes(case):
+    """The cause of each alert that the case's errors belong to. A diagnosis also weighs the other cases' runs."""
+    return case.column("SELECT cause FROM stored.alerts SEMI JOIN findings USING (alert_id) ORDER BY 1")
+
+
+def faults(case):
+    """What makes `run --fail-on error` fail: the messages of errors, and the causes of refusals."""
+    return case.column(
+        "SELECT message FROM findings WHERE severity = 'error' UNION ALL SELECT reason FROM rejects WHERE whole_dump"
+    )

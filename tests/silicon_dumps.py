@@ -1,6 +1,7 @@
 """Synthetic output of the memory probes and of likwid, laid out as the tools print it."""
 
 import numpy as np
+from perf_text import text_dump
 
 
 def stream(elements=100_000_000, gb_s=100.0, rounds=10, ending="Solution Validates: avg error less than 1e-13"):
@@ -13,6 +14,12 @@ def stream(elements=100_000_000, gb_s=100.0, rounds=10, ending="Solution Validat
         f"Each kernel will be executed {rounds} times.\nYour clock granularity/precision appears to be 1 microseconds.\n"
         f"Function    Best Rate MB/s  Avg time     Min time     Max time\n{rows}---------\n{ending}\n"
     )
+
+
+def stream_counters(reads=103, writes=45, seconds=3):
+    """Counts in arrays of 800 MB. Ten rounds with write-allocate read 100 and write 40, and setting up adds a few."""
+    lines = {"unc_m_cas_count.rd": reads * 8e8 / 64, "unc_m_cas_count.wr": writes * 8e8 / 64}
+    return text_dump(lines, seconds, "'system wide'").decode()
 
 
 def mlc(local=90.0, remote=140.0, loaded=250.0, reads=300_000.0):

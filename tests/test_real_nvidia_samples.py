@@ -1,9 +1,8 @@
 """Real NVIDIA dumps, against values that were worked out from them independently."""
 
-import shutil
-
-from conftest import table
+from cases import dumps
 from pytest import approx
+from sample_tables import table
 
 # The query that gives each expected quantity, from the rows `m` and `c` of one launch, GPU or run.
 VALUE = "SELECT {1} * value FROM m WHERE metric = '{0}'".format
@@ -65,16 +64,22 @@ def rows_of(expected):
     """
 
 
-def test_every_expected_value_is_met_without_an_error(lab, samples):
+def dumps_with_assumptions(samples):
+    files = {}
+    for name in {row["file"] for row in table(samples / "nvidia" / "EXPECTED.tsv")}:
+        files[f"{name}.d/{name}"] = samples / "nvidia" / name
+        files[f"{name}.d/run.yaml"] = f"specs: {{{ASSUMED.get(name, '')}}}"
+    return files
+
+
+@dumps(dumps_with_assumptions)
+def test_every_expected_value_is_met_without_an_error(case, samples):
     expected = table(samples / "nvidia" / "EXPECTED.tsv")
-    for name in {row["file"] for row in expected}:
-        folder = lab.write(f"dumps/{name}.d/run.yaml", f"specs: {{{ASSUMED.get(name, '')}}}").parent
-        shutil.copy(samples / "nvidia" / name, folder)
-    assert lab.run("dumps")["runs_added"] == 18
+    assert case.column("SELECT count(*) FROM runs") == [18]
     found, wanted = {}, {}
     for row in expected:
         key = row["file"], row["kernel_or_gpu"], row["metric"]
-        (found[key],) = lab.column(rows_of(row) + QUERIES[row["metric"]]) or [None]
+        (found[key],) = case.column(rows_of(row) + QUERIES[row["metric"]]) or [None]
         wanted[key] = approx(float(row["value"]), rel=2e-3) if row["value"] else None  # ncu prints two decimals
     assert {key: value for key, value in found.items() if value != wanted[key]} == {}
-    assert (lab.findings("severity = 'error'"), lab.query("FROM rejects")) == ({}, [])
+    assert (case.findings("severity = 'error'"), case.query("FROM rejects")) == ({}, [])

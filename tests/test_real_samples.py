@@ -3,21 +3,29 @@
 import csv
 import json
 
-from conftest import table
+import pytest
+from case_analysis import analysis, faults, subfolder
+from cases import dumps
 from pytest import approx
+from sample_tables import table
 
 
-def test_published_dumps_give_their_expected_readings_and_no_error(lab, samples):
-    lab.run(samples / "perf-stat/real", "--fail-on", "error")
+def linked(*paths):
+    return lambda samples: {path: samples / path for path in paths}
+
+
+@dumps(linked("perf-stat/real"))
+def test_published_dumps_give_their_expected_readings_and_no_error(case, samples):
+    assert faults(case) == []
     for row in table(samples / "perf-stat/real/EXPECTED.tsv"):
         own = f"event = '{row['event']}'"
-        (found,) = lab.query(f"""
+        (found,) = case.query(f"""
             SELECT count(value) AS readings, count(*) - count(value) AS not_counted_or_supported,
                 count(DISTINCT event) AS distinct_events, sum(value) FILTER ({own}) AS sum,
                 count(value) FILTER ({own}) AS event_readings
             FROM counters JOIN runs USING (run_id) WHERE source LIKE '%/{row["file"]}'""")
         assert found == {key: int(row[key]) for key in found}, row["file"]
-    assert lab.query("FROM rejects") == []
+    assert case.query("FROM rejects") == []
 
 
 def test_every_capture_is_read_but_the_metric_only_ones(lab, samples):
@@ -34,12 +42,13 @@ def test_every_capture_is_read_but_the_metric_only_ones(lab, samples):
     assert (summary["errors"], summary["other_files_skipped"]) == (0, 2)
 
 
-def test_the_fleet_gives_its_truth_and_dcperfs_core_metrics(lab, samples):
-    lab.run(samples / "fleet", "--fail-on", "warning")
-    results = {(row["host"], row["metric"]): row for row in lab.query("FROM run_metrics")}
+@dumps(linked("fleet"))
+def test_the_fleet_gives_its_truth_and_dcperfs_core_metrics(case, samples):
+    assert (faults(case), case.findings()) == ([], {})
+    results = {(row["host"], row["metric"]): row for row in case.query("FROM run_metrics")}
     for row in table(samples / "fleet/TRUTH.tsv"):
         assert results[row["host"], row["metric"]]["value"] == approx(float(row["value"]), rel=1e-3), row
-    names = {row["alias"]: row["metric"] for row in lab.query("SELECT metric, unnest(aliases) AS alias FROM formulas")}
+    names = {row["alias"]: row["metric"] for row in case.query("SELECT metric, unnest(aliases) AS alias FROM formulas")}
     for row in table(samples / "fleet-dcperf-output/grace-01-summary.csv", ",")[2:]:
         ours = results["grace-01", names[row["metric"]]]
         scale = {"GB/s": 1000, "cycle/kilocycle": 0.1}.get(ours["unit"], 1)
@@ -76,9 +85,10 @@ HEALTHY_WORKLOADS = [
 DOUBLED_BY_VERSION_3_0 = ("MFMA FLOPs (BF16)", "MFMA FLOPs (F16)", "MFMA IOPs (Int8)")
 
 
-def test_healthy_gpu_workloads_give_the_profilers_table(lab, samples):
-    lab.run(*(samples / "rocprof" / name for name in HEALTHY_WORKLOADS), "--fail-on", "error")
-    rows = lab.query("""
+@dumps(linked(*(f"rocprof/{name}" for name in HEALTHY_WORKLOADS)))
+def test_healthy_gpu_workloads_give_the_profilers_table(case, samples):
+    assert faults(case) == []
+    rows = case.query("""
         SELECT parse_filename(source) AS workload, unnest(aliases) AS alias, mean, results.peak, results.platform
         FROM run_metrics AS results JOIN runs USING (run_id)
         JOIN formulas ON formulas.platform = results.platform AND formulas.metric = results.metric""")
@@ -95,27 +105,38 @@ def test_healthy_gpu_workloads_give_the_profilers_table(lab, samples):
                 assert row["peak"] == approx(float(theirs["peak"]) * (0.5 if halved else 2 if doubled else 1)), key
 
 
-def test_broken_gpu_workloads_get_their_causes(lab, samples):
-    causes = {
-        "vcopy_MI300X": "zero_duration",
-        "multikernel_MI200": "stuck_counter",
-        "mixbench-kernelfilter_MI100": "timestamps",
-    }
-    lab.run(*(samples / "rocprof" / name for name in causes))
-    lab.run(samples / "rocprof/vcopy_MI350", "--platform", "mi350x")
+BROKEN_WORKLOADS = {
+    "vcopy_MI300X": "zero_duration",
+    "multikernel_MI200": "stuck_counter",
+    "mixbench-kernelfilter_MI100": "timestamps",
+}
+
+
+def broken_workloads(samples):
+    files = {name: samples / "rocprof" / name for name in BROKEN_WORKLOADS}
+    return files | {"mi350/vcopy_MI350": samples / "rocprof/vcopy_MI350", "mi350/run.yaml": "platform: mi350x"}
+
+
+@dumps(broken_workloads)
+def test_broken_gpu_workloads_get_their_causes(case):
     found = {
         tuple(row.values())
-        for row in lab.query("SELECT parse_filename(source), rule FROM findings JOIN runs USING (run_id)")
+        for row in case.query("SELECT parse_filename(source), rule FROM findings JOIN runs USING (run_id)")
     }
-    assert {*causes.items(), ("vcopy_MI350", "missing_spec")} <= found
-    assert lab.metric("mem_read_bandwidth", "platform = 'mi100'")["bad_samples"] == 28
-    assert lab.metric("mfma_f16_flops", "platform = 'mi350x'")["peak"] == approx(4096 * 128 * 2.2)
-    assert "twice the datasheet" in lab.cli("lint", "--catalog", samples / "catalogs/mfma-bug", status=1).out
+    assert {*BROKEN_WORKLOADS.items(), ("vcopy_MI350", "missing_spec")} <= found
+    assert case.metric("mem_read_bandwidth", "platform = 'mi100'")["bad_samples"] == 28
+    assert case.metric("mfma_f16_flops", "platform = 'mi350x'")["peak"] == approx(4096 * 128 * 2.2)
 
 
-def test_aperf_runs_match_aperfs_own_report(lab, samples):
-    lab.run(samples / "aperf", "--fail-on", "error")
-    rows = lab.query("""
+def test_a_doubled_matrix_rate_fails_lint(lab, samples):
+    outcome = lab.cli("lint", "--catalog", samples / "catalogs/mfma-bug", "--platform", "mi300x", status=1)
+    assert "twice the datasheet" in outcome.out
+
+
+@dumps(linked("aperf"))
+def test_aperf_runs_match_aperfs_own_report(case, samples):
+    assert faults(case) == []
+    rows = case.query("""
         SELECT parse_filename(source) AS archive, unnest(aliases) AS alias, scope, list(value ORDER BY sample) AS series
         FROM metrics JOIN runs USING (run_id) JOIN formulas USING (platform, metric) GROUP BY source, aliases, scope""")
     ours = {(row["archive"], row["alias"], row["scope"]): row["series"] for row in rows}
@@ -129,7 +150,7 @@ def test_aperf_runs_match_aperfs_own_report(lab, samples):
                 )
                 compared += len(series["values"])
     assert compared == 2 * 14 * 16 * 6
-    assert lab.column("SELECT count(*) FROM findings WHERE rule = 'dead_counter' AND event LIKE '%L3%'") == [3]
+    assert case.column("SELECT count(*) FROM findings WHERE rule = 'dead_counter' AND event LIKE '%L3%'") == [3]
 
 
 def test_the_dcperf_style_agrees_with_dcperf_but_for_its_truncated_percent(lab, samples):
@@ -171,15 +192,16 @@ FAULTS = {
 }
 
 
-def test_inputs_that_once_went_wrong(lab, samples):
-    lab.run(*(samples / "faults" / name for name in FAULTS))
-    for name, (platform, rules, values) in FAULTS.items():
-        own = f"JOIN (SELECT run_id FROM runs WHERE source || '/' LIKE '%/faults/{name}/%') USING (run_id)"
-        (found,) = lab.column(f"SELECT platform FROM runs {own}")
-        assert found == (platform or found), name
-        assert lab.column(f"SELECT DISTINCT rule FROM findings {own} WHERE rule <> 'inherited'") == rules, name
-        results = {row["metric"]: row["value"] for row in lab.query(f"SELECT metric, value FROM run_metrics {own}")}
-        assert {metric: results[metric] for metric in values} == approx(values, rel=1e-3), name
+@pytest.mark.parametrize("name", FAULTS)
+@dumps(lambda samples, name: {name: samples / "faults" / name})
+def test_inputs_that_once_went_wrong(case, name):
+    platform, rules, values = FAULTS[name]
+    (found,) = case.column("SELECT platform FROM runs")
+    assert found == (platform or found)
+    assert case.column("SELECT DISTINCT rule FROM findings WHERE rule <> 'inherited'") == rules
+    results = case.values
+    assert {metric: results[metric] for metric in values} == approx(values, rel=1e-3)
+    assert case.query("FROM rejects WHERE whole_dump") == []
 
 
 NAMES = {
@@ -188,9 +210,11 @@ NAMES = {
 }
 
 
-def test_dumps_with_named_events_need_no_option(lab, samples):
+@dumps(lambda samples: {f"{path.name}.d/dump": path for path in samples.glob("named-events/*.txt")})
+def test_dumps_with_named_events_need_no_option(case, samples):
     folder = samples / "named-events"
-    found = {path.name: lab.analyze(path, "--fail-on", "warning").values for path in folder.glob("*.txt")}
+    found = {path.name: analysis(subfolder(case, f"{path.name}.d")).values for path in folder.glob("*.txt")}
+    assert case.findings() == {}
     for row in (row for row in table(folder / "EXPECTED.tsv") if "slots" not in row["metric"]):
         metric = NAMES.get(row["metric"], f"topdown_{row['metric'].replace(' ', '_')}")
         assert found[row["file"]][metric] == approx(float(row["value"]), rel=1e-5), row

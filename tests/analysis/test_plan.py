@@ -7,7 +7,12 @@ import subprocess
 from collections import Counter
 
 import pytest
+from case_analysis import analysis
+from cases import dumps
 from pytest import approx
+
+from counterhouse.analysis.planning import plan
+from counterhouse.catalog.loader import load_catalog
 
 CYCLES = 3e9  # in each second
 LINES = {"rd": 1e9, "wr": 2.5e8, "all": 1.25e9}
@@ -107,25 +112,30 @@ def counts(platform):
     }
 
 
-def planned(lab, platform, metrics="mem_*,topdown_*", *options):
-    return lab.cli("plan", "--platform", platform, "--metrics", metrics, *options, "--format", "json").rows
+def planned(platform, patterns=("mem_*", "topdown_*")):
+    return plan(load_catalog().platform(platform), patterns).rows(raw=False)
 
 
-@pytest.mark.parametrize("platform", WIDTHS)
-def test_a_dump_of_the_planned_events_gives_the_true_values(lab, platform):
+def dump_of_the_plan(platform):
     own = counts(platform)
     lines = [
         f"1.000000000,S0,1,{own[row['event']]:.0f},,{row['event']},{row['running_pct'] * 1e7:.0f},{row['running_pct']:.2f},,\n"
-        for row in planned(lab, platform)
+        for row in planned(platform)
     ]
-    found = lab.analyze("".join(lines), "--platform", platform)
+    return {"perf.out": "".join(lines), "run.yaml": f"platform: {platform}"}
+
+
+@pytest.mark.parametrize("platform", WIDTHS)
+@dumps(dump_of_the_plan)
+def test_a_dump_of_the_planned_events_gives_the_true_values(case, platform):
+    found = analysis(case)
     asked = {name: value for name, value in found.values.items() if name.startswith(("mem_", "topdown_"))}
-    assert (asked, found.findings) == (approx(truth(platform)), [])
+    assert (asked, found.causes) == (approx(truth(platform)), [])
 
 
 @pytest.mark.parametrize(("platform", "most"), [("skylake", 4), ("icelake", 8), ("genoa", 5), ("neoverse_v2", 6)])
-def test_groups_fit_the_counters(lab, platform, most):
-    rows = [row for row in planned(lab, platform, "*") if row["pmu"] == "cpu"]
+def test_groups_fit_the_counters(platform, most):
+    rows = [row for row in planned(platform, ["*"]) if row["pmu"] == "cpu"]
     fixed = (
         ("instructions", "ref-cycles", "slots", "topdown-") if platform == "icelake" else ("instructions", "ref-cycles")
     )
@@ -149,7 +159,8 @@ def test_the_command_can_be_pasted_and_says_what_is_left_out(lab):
         True,
         True,
     )
-    assert [row["event"] for row in planned(lab, "sapphirerapids", "dtlb_walk_mpki", "--raw")] == [
+    raw = lab.cli("plan", "--platform", "sapphirerapids", "--metrics", "dtlb_walk_mpki", "--raw", "--format", "json")
+    assert [row["event"] for row in raw.rows] == [
         "re12",
         "instructions",
     ]
@@ -184,5 +195,5 @@ def test_perf_knows_every_name(lab, platform, cpu_id):
     known = subprocess.run(
         ["perf", "list", "--raw-dump", "pmu"], env=environment, capture_output=True, text=True
     ).stdout
-    names = {row["event"].removeprefix("cpu/").partition(",")[0] for row in planned(lab, platform, "*")}
+    names = {row["event"].removeprefix("cpu/").partition(",")[0] for row in planned(platform, ["*"])}
     assert {name for name in names if "_" in name} - set(known.split()) == set()

@@ -3,12 +3,16 @@
 import json
 
 import pytest
-from conftest import table
+from cases import write
 from pytest import approx
+from sample_tables import table
+from shared_night import case_folder, night
 from synthetic import GraceDump, Workload
 from synthetic_gpu import Dispatch, GpuWorkload
 
 from counterhouse.catalog.formula import parse
+from counterhouse.catalog.importers import import_file
+from counterhouse.catalog.loader import load_catalog
 from counterhouse.catalog.rendering import source_text
 
 ARM = {
@@ -78,39 +82,75 @@ def imported(lab, content, platform, status=0):
     return {row["name"]: row for row in outcome.rows} if status == 0 else outcome.err
 
 
-def faults(lab, status=1):
-    outcome = lab.cli("lint", "--catalog", "imported", "--format", "json", status=status)
+def faults(lab, platform, status=1):
+    outcome = lab.cli("lint", "--catalog", "imported", "--platform", platform, "--format", "json", status=status)
     assert "skipped the unit check" in outcome.err
     return {(row["metric"], row["rule"]): row["message"] for row in outcome.rows}
 
 
-def values(lab, *names):
-    return [lab.metric(name)["value"] for name in names]
+def values(case, *names):
+    return [case.metric(name)["value"] for name in names]
 
 
-def test_arm_metrics_stand_beside_the_shipped_ones_and_raise_no_finding(lab):
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """By name, the results of dumps under a catalog that was imported from each vendor's file."""
+    root = tmp_path_factory.mktemp("imported")
+    files = {
+        "grace": json.dumps(ARM),
+        "sapphirerapids": json.dumps({"Metrics": [*INTEL, intel("elapsed", "DURATIONTIMEINSECONDS")]}),
+        "mi300x": PANEL.replace("RATE", "2048"),
+    }
+    for platform, text in files.items():
+        import_file(write(root / "theirs.txt", text), platform, root / "catalog", load_catalog())
+    xeon = "platform: sapphirerapids\nspecs: {tsc_frequency: 2 GHz, threads_per_core: 2, sockets: 1}"
+    dumps = {
+        "grace": {"perf.out": GraceDump(Workload(ipc=2), noise=1e-5).text()},
+        "arm": {"perf.out": "5000,,ld_spec,1000,100.00,,\n9000,,inst_spec,1000,100.00,,\n"},
+        **{
+            f"xeon_{mib}": {"perf.out": XEON_DUMP.replace("MIB", f"{mib}.00"), "run.yaml": xeon}
+            for mib in (20_000, 900_000)
+        },
+        "two_logs": {
+            "benchmark_metrics_1/intel-perf-collector.log": cycles_until(5, 10),
+            "benchmark_metrics_1/perf-stat.log": cycles_until(4, 8),
+            "run.yaml": "platform: sapphirerapids",
+        },
+    }
+    for name, contents in dumps.items():
+        for file, content in contents.items():
+            write(case_folder(root, name) / file, content)
+    GpuWorkload([Dispatch("a", 10_000, 100), Dispatch("b", 90_000, 300)]).write(case_folder(root, "gpu"))
+    with night(root) as (_, cases):
+        yield cases
+
+
+def cycles_until(*ends):
+    return "".join(f"{end}.000000000,{end}000,,cycles,1000,100.00,,\n" for end in ends)
+
+
+def test_arm_metrics_stand_beside_the_shipped_ones_and_raise_no_finding(lab, runs):
     rows = imported(lab, ARM, "grace")
     assert "did you mean 'DTLB_WALK'" in rows["typo"]["reason"]
     assert ("not part of the formula" in rows["sneaky"]["reason"], rows["empty"]["reason"]) == (True, "has no formula")
-    lab.ingest(GraceDump(Workload(ipc=2), noise=1e-5).text(), "--catalog", "imported")
-    assert values(lab, "ipc", "arm_ipc", "dtlb_mpki", "arm_dtlb_mpki") == approx([2, 2, 3.8, 0.3], rel=1e-3)
-    assert lab.findings() == {}
+    assert values(runs["grace"], "ipc", "arm_ipc", "dtlb_mpki", "arm_dtlb_mpki") == approx([2, 2, 3.8, 0.3], rel=1e-3)
+    assert runs["grace"].findings() == {}
 
 
-def test_an_imported_event_does_not_tell_the_platform(lab):
-    imported(lab, ARM, "grace")
-    lab.ingest("5000,,ld_spec,1000,100.00,,\n9000,,inst_spec,1000,100.00,,\n", "--catalog", "imported")
-    assert lab.column("SELECT platform FROM runs") == ["arm"]
+def test_an_imported_event_does_not_tell_the_platform(runs):
+    assert runs["arm"].platform == "arm"
+
+
+def test_intels_formulas_pass_lint_and_a_blank_one_is_left_out(lab):
+    assert "#NA" in imported(lab, {"Metrics": INTEL}, "sapphirerapids")["absent"]["reason"]
+    assert faults(lab, "sapphirerapids", status=0) == {}
 
 
 @pytest.mark.parametrize(("mib", "verdict"), [(20_000, "ok"), (900_000, "error")])
-def test_intel_constants_suffixes_and_the_shipped_peak(lab, mib, verdict):
-    assert "#NA" in imported(lab, {"Metrics": INTEL}, "sapphirerapids")["absent"]["reason"]
-    assert faults(lab, status=0) == {}
-    specs = "platform: sapphirerapids\nspecs: {tsc_frequency: 2 GHz, threads_per_core: 2, sockets: 1}"
-    lab.ingest(XEON_DUMP.replace("MIB", f"{mib}.00"), "--catalog", "imported", run_yaml=specs)
-    assert values(lab, "hertz", "ticks", "clks", "box_clock", "busy") == approx([3, 3, 6e9, 2e9, 0.25])
-    row = lab.metric("memory_bandwidth_read")
+def test_intel_constants_suffixes_and_the_shipped_peak(runs, mib, verdict):
+    case = runs[f"xeon_{mib}"]
+    assert values(case, "hertz", "ticks", "clks", "box_clock", "busy") == approx([3, 3, 6e9, 2e9, 0.25])
+    row = case.metric("memory_bandwidth_read")
     assert (row["value"], row["peak"], row["verdict"]) == (approx(mib * 1.048576 / 2), approx(307_200), verdict)
 
 
@@ -121,24 +161,24 @@ def test_a_forgotten_duration_is_a_fault_and_no_total(lab):
         intel("with_factor", "64 * a / 1e9", ["LINES"]),
     ]
     imported(lab, {"Metrics": wrong}, "new_xeon")
-    assert faults(lab).keys() == {(name, "interval") for name in ("too_few", "with_unit", "with_factor")}
+    assert faults(lab, "new_xeon").keys() == {(name, "interval") for name in ("too_few", "with_unit", "with_factor")}
 
 
-def test_a_panel_is_computed_as_the_profilers_mean(lab):
+def test_a_panel_is_computed_as_the_profilers_mean(lab, runs):
     rows = imported(lab, PANEL.replace("RATE", "2048"), "mi300x")
     assert {name: row["reason"].split()[:2] for name, row in rows.items() if row["reason"]} == {
         "Slowest": ["takes", "MAX"], "Blank": ["has", "no"], "Novel": ["unknown", "variable"],
     }  # fmt: skip
-    assert faults(lab, status=0) == {}
-    GpuWorkload([Dispatch("a", 10_000, 100), Dispatch("b", 90_000, 300)]).write(lab.folder / "dumps")
-    lab.run("dumps", "--catalog", "imported")
-    assert values(lab, "mfma_flops_f16", "mfma_f16_flops", "resident", "hits") == approx([200e3, 280e3, 4000, 5])
-    assert lab.findings("metric IN ('mfma_flops_f16', 'uncollected', 'resident', 'hits')") == {}
+    assert faults(lab, "mi300x", status=0) == {}
+    assert values(runs["gpu"], "mfma_flops_f16", "mfma_f16_flops", "resident", "hits") == approx(
+        [200e3, 280e3, 4000, 5]
+    )
+    assert runs["gpu"].findings("metric IN ('mfma_flops_f16', 'uncollected', 'resident', 'hits')") == {}
 
 
 def test_an_imported_peak_meets_the_datasheet_of_its_alias(lab):
     imported(lab, PANEL.replace("RATE", "4096"), "mi300x")
-    ((key, message),) = faults(lab).items()
+    ((key, message),) = faults(lab, "mi300x").items()
     assert (key, "twice the datasheet's 1307.4 TFLOP/s" in message) == (("mfma_flops_f16", "datasheet"), True)
 
 
@@ -178,18 +218,8 @@ def test_a_name_in_another_panel_brings_limits_only_with_a_peak(lab):
     }
 
 
-def test_a_bare_time_is_not_added_over_the_logs_of_one_run(lab):
-    imported(lab, {"Metrics": [intel("elapsed", "DURATIONTIMEINSECONDS")]}, "sapphirerapids")
-    lab.write(
-        "dumps/benchmark_metrics_1/intel-perf-collector.log",
-        "".join(f"{end}.000000000,{end}000,,cycles,1000,100.00,,\n" for end in (5, 10)),
-    )
-    lab.write(
-        "dumps/benchmark_metrics_1/perf-stat.log",
-        "".join(f"{end}.000000000,{end}000,,cycles,1000,100.00,,\n" for end in (4, 8)),
-    )
-    lab.run("dumps", "--catalog", "imported", "--platform", "sapphirerapids")
-    assert values(lab, "elapsed") == [10]
+def test_a_bare_time_is_not_added_over_the_logs_of_one_run(runs):
+    assert values(runs["two_logs"], "elapsed") == [10]
 
 
 @pytest.mark.parametrize(
@@ -212,7 +242,7 @@ def test_a_formula_is_written_back_as_it_was(text):
 def test_published_files_import_whole_and_show_their_real_faults(lab, samples, file, platform, expected):
     rows = imported(lab, (samples / "vendor-catalogs" / file).read_text(), platform)
     assert [row for row in rows.values() if row["reason"]] == []
-    assert {metric for metric, _ in faults(lab, status=int(bool(expected)))} == expected
+    assert {metric for metric, _ in faults(lab, platform, status=int(bool(expected)))} == expected
 
 
 def test_published_formulas_agree_with_ours_and_with_the_profiler(lab, samples):

@@ -1,6 +1,9 @@
 """Which chip a dump is from, and its metrics from the events that people record. All dumps are synthetic."""
 
 import pytest
+from case_analysis import analysis, subfolder
+from cases import dumps
+from cpu_descriptions import SAPPHIRE_RAPIDS, lscpu
 from perf_text import interval_csv, text_dump
 from pytest import approx
 
@@ -12,20 +15,10 @@ READS = {"unc_m_cas_count.rd": 4e9, "unc_m_cas_count.wr": 1e9}  # 64 and 16 GB/s
 SHARES = ("topdown_retiring", "topdown_bad_speculation", "topdown_frontend_bound", "topdown_backend_bound")
 
 
-def lscpu(family, model, name, stepping=1, sockets=2):
-    vendor = "GenuineIntel" if family == 6 else "AuthenticAMD"
-    fields = {"Vendor ID": vendor, "Model name": name, "CPU family": family, "Model": model, "Stepping": stepping}
-    fields |= {"Thread(s) per core": 2, "Socket(s)": sockets}
-    return "".join(f"  {key + ':':<22}{value}\n" for key, value in fields.items()).encode()
-
-
 def cpuinfo(processors):
     block = "processor\t: {}\nvendor_id\t: AuthenticAMD\ncpu family\t: 25\nmodel\t\t: 17\nmodel name\t: AMD EPYC\n"
     block += "physical id\t: {}\nsiblings\t: 2\ncpu cores\t: 2\n\n"
     return "".join(block.format(number, number // 2) for number in range(processors)).encode()
-
-
-SAPPHIRE_RAPIDS = lscpu(6, 143, "Intel(R) Xeon(R) Processor")
 
 
 @pytest.mark.parametrize(
@@ -67,37 +60,30 @@ def test_a_byte_order_mark_does_not_hide_the_first_processor():
     assert describe_cpu("\ufeff".encode() + cpuinfo(4)).specs["sockets"] == "2"
 
 
+def with_lscpu(place):
+    if place == "in the dump":
+        return SAPPHIRE_RAPIDS + text_dump(READS)
+    return {"a/b/perf.txt": text_dump(READS), place: SAPPHIRE_RAPIDS}
+
+
 @pytest.mark.parametrize("place", ["in the dump", "a/b/lscpu.txt", "a/system_info.txt", "cpuinfo"])
-def test_lscpu_in_beside_or_above_the_dump_gives_the_peak(lab, place):
-    if place != "in the dump":
-        lab.write(place, SAPPHIRE_RAPIDS)
-    found = lab.analyze(lab.write("a/b/perf.txt", SAPPHIRE_RAPIDS * (place == "in the dump") + text_dump(READS)))
+@dumps(with_lscpu)
+def test_lscpu_in_beside_or_above_the_dump_gives_the_peak(case, place):
+    found = analysis(case)
     total = found.metrics["mem_total_bandwidth"]
-    assert (found.platform, total["value"], total["peak"], found.findings) == ("sapphirerapids", 80, approx(614.4), [])
+    assert (found.platform, total["value"], total["peak"], found.causes) == ("sapphirerapids", 80, approx(614.4), [])
 
 
-def test_each_host_gets_its_own_file_and_a_late_one_corrects_the_stored_run(lab):
-    for host, reads in (("a1", 4e9), ("b2", 3e9), ("c3", 2e9)):
-        lab.write(f"dumps/{host}_perf.txt", text_dump({"unc_m_cas_count.rd": reads}))
-    lab.write("dumps/grace_perf.txt", text_dump({"nvidia_scf_pmu_0/cmem_rd_data/": 1e9}))
-    platforms = "SELECT platform FROM runs ORDER BY source"
-    lab.run("dumps")
-    assert lab.column(platforms) == ["intel_xeon"] * 3 + ["grace"]
-    lab.write("dumps/a1_lscpu.txt", SAPPHIRE_RAPIDS)
-    lab.write("dumps/b2_lscpu.txt", lscpu(6, 106, "Intel Xeon"))
-    lab.write("dumps/grace_lscpu.txt", SAPPHIRE_RAPIDS)  # its events show that this is another machine's
-    assert lab.run("dumps")["runs_added"] == 0
-    assert lab.column(platforms) == ["sapphirerapids", "icelake", "intel_xeon", "grace"]
-    (event,) = lab.query("FROM events WHERE platform = 'icelake' AND event = 'read_data'")
-    assert "uncore_imc/event=0x4,umask=0xf/" in event["spellings"]
-    assert event["metrics"] == ["mem_read_bandwidth", "mem_total_bandwidth"]
-
-
-def test_a_family_has_its_widest_limit_and_no_percent_of_peak(lab):
-    found = lab.analyze(text_dump({"umc_cas_cmd.all": 5e9}))
+@dumps(text_dump({"umc_cas_cmd.all": 5e9}))
+def test_a_family_has_no_percent_of_peak(case):
+    found = analysis(case)
     total = found.metrics["mem_total_bandwidth"]
-    assert (found.platform, total["value"], total["pop"], found.findings) == ("amd_zen", 80, None, [])
-    assert lab.analyze(text_dump({"umc_cas_cmd.all": 1e11}), status=1).rules == ["ceiling"]  # 1,600 GB/s
+    assert (found.platform, total["value"], total["pop"], found.causes) == ("amd_zen", 80, None, [])
+
+
+@dumps(text_dump({"umc_cas_cmd.all": 1e11}))
+def test_a_familys_widest_limit_still_holds(case):
+    assert analysis(case, status=1).rules == ["ceiling"]  # 1,600 GB/s
 
 
 @pytest.mark.parametrize(
@@ -109,56 +95,87 @@ def test_a_family_has_its_widest_limit_and_no_percent_of_peak(lab):
         ("genoa", {"amd_umc/event=0xa,rdwrmask=0x1/": 4e9}),
     ],
 )
-def test_reads_match_by_name_or_code_merged_or_by_unit(lab, platform, counts):
-    found = lab.analyze(text_dump(counts), "--platform", platform, "--spec", "sockets=1")
-    assert (found.values, found.findings) == ({"mem_read_bandwidth": approx(64)}, [])
+@dumps(
+    lambda platform, counts: {"perf.out": text_dump(counts), "run.yaml": f"platform: {platform}\nspecs: {{sockets: 1}}"}
+)
+def test_reads_match_by_name_or_code_merged_or_by_unit(case, platform, counts):
+    found = analysis(case)
+    assert (found.values, found.causes) == ({"mem_read_bandwidth": approx(64)}, [])
 
 
-def test_half_of_a_granite_rapids_channel_gives_no_bandwidth(lab):
-    assert lab.analyze(text_dump({"unc_m_cas_count_sch0.rd": 3e9})).values == {}
+@dumps(text_dump({"unc_m_cas_count_sch0.rd": 3e9}))
+def test_half_of_a_granite_rapids_channel_gives_no_bandwidth(case):
+    assert analysis(case).values == {}
 
 
-def test_latency_needs_the_number_of_caching_agents_and_has_a_floor(lab):
-    def dump(waiting, units):
-        own = {"unc_cha_clockticks": 2e9, "unc_cha_tor_inserts.ia_miss_drd": 1e6}
-        own["unc_cha_tor_occupancy.ia_miss_drd"] = waiting
-        return interval_csv({f"{name} [uncore_cha_{unit}]": int(n) for name, n in own.items() for unit in range(units)})
+def caching_agents(waiting):
+    counts = {"unc_cha_clockticks": 2e9, "unc_cha_tor_inserts.ia_miss_drd": 1e6}
+    counts["unc_cha_tor_occupancy.ia_miss_drd"] = waiting
+    return interval_csv({f"{name} [uncore_cha_{unit}]": int(n) for name, n in counts.items() for unit in range(4)})
 
-    assert lab.analyze(dump(2e8, 4)).values["mem_read_latency"] == approx(100)
-    assert lab.analyze(dump(2e7, 4), status=1).rules == ["floor"]
-    merged = {
-        "unc_cha_clockticks": 32e10,
-        "unc_cha_tor_inserts.ia_miss_drd": 1e6,
-        "unc_cha_tor_occupancy.ia_miss_drd": 2e8,
+
+@dumps(
+    {
+        "by_unit/perf.out": caching_agents(waiting=2e8),
+        "too_fast/perf.out": caching_agents(waiting=2e7),
+        "merged/perf.out": text_dump(
+            {
+                "unc_cha_clockticks": 32e10,
+                "unc_cha_tor_inserts.ia_miss_drd": 1e6,
+                "unc_cha_tor_occupancy.ia_miss_drd": 2e8,
+            }
+        ),
     }
-    assert lab.analyze(text_dump(merged)).values["mem_read_latency"] is None
+)
+def test_latency_needs_the_number_of_caching_agents_and_has_a_floor(case):
+    assert analysis(subfolder(case, "by_unit")).values["mem_read_latency"] == approx(100)
+    assert analysis(subfolder(case, "too_fast"), status=1).rules == ["floor"]
+    assert analysis(subfolder(case, "merged")).values["mem_read_latency"] is None
 
 
-def test_a_level_2_share_must_fit_its_parent(lab):
-    counts = {"topdown-retiring": 4e8, "topdown-bad-spec": 1e8, "topdown-fe-bound": 2e8, "topdown-be-bound": 3e8}
-    assert lab.analyze(text_dump(counts | {"topdown-mem-bound": 2e8})).values["topdown_core_bound"] == approx(10)
-    assert "topdown_backend_fits" in lab.analyze(text_dump(counts | {"topdown-mem-bound": 5e8}), status=1).rules
+LEVEL_1 = {"topdown-retiring": 4e8, "topdown-bad-spec": 1e8, "topdown-fe-bound": 2e8, "topdown-be-bound": 3e8}
+
+
+@dumps(
+    {
+        "fits/perf.out": text_dump(LEVEL_1 | {"topdown-mem-bound": 2e8}),
+        "too_large/perf.out": text_dump(LEVEL_1 | {"topdown-mem-bound": 5e8}),
+    }
+)
+def test_a_level_2_share_must_fit_its_parent(case):
+    assert analysis(subfolder(case, "fits")).values["topdown_core_bound"] == approx(10)
+    assert "topdown_backend_fits" in analysis(subfolder(case, "too_large"), status=1).rules
+
+
+def zen_slots(width):
+    shares = {"ex_ret_ops": 0.3, "de_src_op_disp.all": 0.35, "de_no_dispatch_per_slot.no_ops_from_frontend": 0.15}
+    shares |= {"de_no_dispatch_per_slot.backend_stalls": 0.4, "de_no_dispatch_per_slot.smt_contention": 0.1}
+    return text_dump({name: share * width * 1e9 for name, share in shares.items()} | {"cycles": 1e9})
 
 
 @pytest.mark.parametrize(("width", "retiring"), [(6, 30), (8, 30), (7, None)])
-def test_slots_per_cycle_are_inferred_where_one_width_fits(lab, width, retiring):
-    shares = {"ex_ret_ops": 0.3, "de_src_op_disp.all": 0.35, "de_no_dispatch_per_slot.no_ops_from_frontend": 0.15}
-    shares |= {"de_no_dispatch_per_slot.backend_stalls": 0.4, "de_no_dispatch_per_slot.smt_contention": 0.1}
-    found = lab.analyze(text_dump({name: share * width * 1e9 for name, share in shares.items()} | {"cycles": 1e9}))
+@dumps(zen_slots)
+def test_slots_per_cycle_are_inferred_where_one_width_fits(case, width, retiring):
+    found = analysis(case)
     row = found.metrics["topdown_retiring"]
-    assert (row["value"], found.findings) == (approx(retiring), [])
+    assert (row["value"], found.causes) == (approx(retiring), [])
     assert ("inferred" if retiring else "not known") in row["note"]
 
 
-def test_an_early_n2_is_known_by_its_one_slot_too_many(lab):
+def early_n2_counts():
     counts = {"cpu_cycles": 1e9, "op_spec": 2e9, "op_retired": 1.8e9, "stall_slot": 4e9}
-    found = lab.analyze(text_dump(counts | {"stall_slot_frontend": 2e9, "stall_slot_backend": 2e9}))
-    assert ([found.values[name] for name in SHARES], found.findings) == (approx([36, 4, 20, 40]), [])
+    return text_dump(counts | {"stall_slot_frontend": 2e9, "stall_slot_backend": 2e9})
 
 
-def test_a_count_is_divided_by_the_cycles_of_its_own_group(lab):
-    found = lab.analyze(
-        """
+@dumps(early_n2_counts)
+def test_an_early_n2_is_known_by_its_one_slot_too_many(case):
+    found = analysis(case)
+    assert ([found.values[name] for name in SHARES], found.causes) == (approx([36, 4, 20, 40]), [])
+
+
+@dumps(
+    {
+        "perf.out": """
          Performance counter stats for './app':
 
              3,000,000,000      ex_ret_ops                                   (50.02%)
@@ -166,14 +183,22 @@ def test_a_count_is_divided_by_the_cycles_of_its_own_group(lab):
              3,000,000,000      de_no_dispatch_per_slot.backend_stalls       (49.98%)
              2,000,000,000      ls_not_halted_cyc                            (49.98%)
         """,
-        *("--platform", "genoa"),
-    )
+        "run.yaml": "platform: genoa",
+    }
+)
+def test_a_count_is_divided_by_the_cycles_of_its_own_group(case):
+    found = analysis(case)
     assert [found.values[name] for name in ("topdown_retiring", "topdown_backend_bound")] == approx([50, 25])
 
 
-def test_a_share_of_one_kind_of_core_says_so(lab):
+def big_cores_shares():
     counts = {f"cpu_core/topdown-{name}/": 1e8 for name in ("retiring", "bad-spec", "fe-bound", "be-bound")}
-    found = lab.analyze(text_dump(counts | {"cpu_atom/cycles/": 1e8}, target="'system wide'"))
+    return text_dump(counts | {"cpu_atom/cycles/": 1e8}, target="'system wide'")
+
+
+@dumps(big_cores_shares)
+def test_a_share_of_one_kind_of_core_says_so(case):
+    found = analysis(case)
     assert "only the cores of cpu_core" in found.metrics["topdown_retiring"]["note"]
 
 

@@ -1,19 +1,23 @@
 """Findings and verdicts, judged by the real Great Expectations."""
 
+from functools import partial
+
+import cases
 import pytest
-from cases import dumps
 from faulty_catalogs import MUX_BUG
 from pytest import approx
 from synthetic import GraceDump, Workload
 
 SCF = "nvidia_scf_pmu_0"
+CATALOG = "    platforms: {mux_bug: {extends: grace}}" + MUX_BUG.replace("[grace]", "[mux_bug]")
+dumps = partial(cases.dumps, catalog=CATALOG)
 
 
 def errors(case):
     return set(case.findings("severity = 'error' AND rule NOT LIKE 'lint%'"))
 
 
-@dumps(GraceDump(Workload(read_gb_s=250), fabric_share=0.3338).text(), catalog=MUX_BUG)
+@dumps({"perf.out": GraceDump(Workload(read_gb_s=250), fabric_share=0.3338).text(), "run.yaml": "platform: mux_bug"})
 def test_dividing_by_running_time_breaks_the_floor_the_ceiling_and_the_peak(case):
     assert errors(case) == {
         ("floor", "mem_read_latency"),

@@ -171,19 +171,19 @@ def test_scaling_by_a_truncated_percent_is_flagged(case):
     assert (row["value"], row["verdict"]) == (approx(0.2), "warning")
 
 
-def test_a_rate_and_a_peak_get_their_values_once_run_yaml_gives_the_time_and_the_sockets(lab):
-    lab.write("dumps/grace/perf.out", GraceDump(samples=2).text())
-    lab.write("dumps/grace/run.yaml", "platform: grace_by_socket")
-    lab.write("dumps/untimed/perf.out", csv(("", 600, "cs")))
-    lab.run("dumps", *lab.catalog(CATALOG))
-    assert lab.metric("context_switch_rate")["value"] is None
-    assert set(lab.findings()) == {("no_duration", "context_switch_rate"), ("no_peak", "mem_read_bandwidth")}
-    lab.write("dumps/grace/run.yaml", "platform: grace_by_socket\nspecs: {sockets: 1, mem_bandwidth: 480 GB/s}")
-    lab.write("dumps/untimed/run.yaml", "duration: 1 min")
-    lab.run("dumps")
-    assert (lab.metric("context_switch_rate")["value"], lab.findings()) == (10, {})
-    assert lab.column("SELECT duration_s FROM counters WHERE event = 'cs'") == [60]
-    assert lab.metric("mem_read_bandwidth")["peak"] == 480
+@dumps(
+    {
+        "untimed/perf.out": csv(("", 600, "cs")),
+        "timed/perf.out": csv(("", 1200, "cs")),
+        "timed/run.yaml": "duration: 2 min",
+    }
+)
+def test_a_rate_has_a_value_only_if_something_gives_the_time(case):
+    untimed, timed = subfolder(case, "untimed"), subfolder(case, "timed")
+    assert untimed.metric("context_switch_rate")["value"] is None
+    assert ("no_duration", "context_switch_rate") in untimed.findings()
+    assert (timed.metric("context_switch_rate")["value"], timed.findings()) == (10, {})
+    assert timed.column("SELECT duration_s FROM counters") == [120]
 
 
 @pytest.mark.parametrize(("window", "rate"), [("{skip_first: 2 s, skip_last: 1 s}", 35), ("{last: 2 s}", 45)])

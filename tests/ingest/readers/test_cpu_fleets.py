@@ -7,7 +7,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from conftest import FLEET
+from cases import dumps, write
 from pytest import approx
 from synthetic import GraceDump
 from synthetic_cpus import AperfRun, ServerDump
@@ -16,6 +16,7 @@ from counterhouse import sql
 from counterhouse.catalog.loader import load_catalog
 from counterhouse.catalog.matching import match_platform
 
+FLEET = Path(__file__).parents[3] / "examples" / "fleet"
 EVERY_EPYC = {"ipc": 1.2, "l3_mpki": 2, "stall_backend_pkc": 400}
 TOP_DOWN = {
     "topdown_retiring": 25,
@@ -33,74 +34,65 @@ TRUTH = {
 }
 
 
-def values(lab, where="true"):
-    return {row["metric"]: row["value"] for row in lab.query(f"FROM run_metrics WHERE {where}")}
+def values(case, where="true"):
+    return {row["metric"]: row["value"] for row in case.query(f"FROM run_metrics WHERE {where}")}
+
+
+def write_one_socket_and_two(folder, platform):
+    for sockets in (1, 2):
+        ServerDump(platform, sockets, seed=sockets).write_dcperf(folder, f"host{sockets}")
+    return {"run.yaml": "specs: {l3_clock: 3 GHz}"}
 
 
 @pytest.mark.parametrize("platform", TRUTH)
-def test_epyc_gives_the_truth_with_one_socket_and_with_two(lab, platform):
-    for sockets in (1, 2):
-        ServerDump(platform, sockets, seed=sockets).write_dcperf(lab.folder / "dumps", f"host{sockets}")
-    lab.run("dumps", "--spec", "l3_clock=3 GHz")
+@dumps(write_one_socket_and_two)
+def test_epyc_gives_the_truth_with_one_socket_and_with_two(case, platform):
     peak, own = TRUTH[platform]
     for sockets in (1, 2):
         where = f"host = 'host{sockets}' AND platform = '{platform}'"
         truth = EVERY_EPYC | own | {"mem_read_bandwidth": 90 * sockets, "mem_write_bandwidth": 30 * sockets}
-        found = values(lab, where)
+        found = values(case, where)
         assert {name: found[name] for name in truth} == approx(truth, rel=5e-3)
-        assert (lab.metric("mem_read_bandwidth", where)["peak"], lab.metric("ipc", where)["running_pct"]) == (
+        assert (case.metric("mem_read_bandwidth", where)["peak"], case.metric("ipc", where)["running_pct"]) == (
             approx(peak * sockets),
             7,
         )
-    assert lab.findings("rule <> 'missing_event'") == {}
+    assert case.findings("rule <> 'missing_event'") == {}
 
 
-def test_a_dcperf_folder_is_one_run_with_its_host_time_and_scores(lab):
-    folder = ServerDump("genoa").write_dcperf(lab.folder / "dumps", "genoa-7", "feedsim")
-    (folder.parent / "benchmark_metrics_feedsim_timestamp:20261201_0200_0").symlink_to(folder.name)
-    lab.write(folder / "perf-stat.csv", "index,timestamp,instructions,cycles\n0,02:00:05 AM,5,4,\n")
-    lab.write(folder / "run.yaml", "window: {skip_first: 10 s, skip_last: 5 s}")
-    assert lab.run("dumps")["runs_added"] == 1
-    assert lab.column("SELECT concat_ws(' ', format, host, cpu_model, benchmark, started_at) FROM runs") == [
+def write_dcperf_folder(folder):
+    run = ServerDump("genoa").write_dcperf(folder, "genoa-7", "feedsim")
+    (folder / "benchmark_metrics_feedsim_timestamp:20261201_0200_0").symlink_to(run.name)
+    write(run / "perf-stat.csv", "index,timestamp,instructions,cycles\n0,02:00:05 AM,5,4,\n")
+    write(run / "run.yaml", "window: {skip_first: 10 s, skip_last: 5 s}")
+
+
+@dumps(write_dcperf_folder)
+def test_a_dcperf_folder_is_one_run_with_its_host_time_and_scores(case):
+    assert case.column("SELECT concat_ws(' ', format, host, cpu_model, benchmark, started_at) FROM runs") == [
         "dcperf genoa-7 AMD EPYC 9R14 feedsim 2026-12-01 02:00:00+00"
     ]
-    assert lab.query("SELECT name, value FROM scores ORDER BY ALL") == [
+    assert case.query("SELECT name, value FROM scores ORDER BY ALL") == [
         {"name": "latency.p95", "value": 12},
         {"name": "qps", "value": 1500.5},
     ]
-    assert lab.column("SELECT DISTINCT event_group FROM counters ORDER BY ALL") == [
+    assert case.column("SELECT DISTINCT event_group FROM counters ORDER BY ALL") == [
         "amd-zen4-perf-collector",
         "perf-stat",
     ]
-    rate = lab.metric("instruction_rate")  # both logs count instructions, and must not add
+    rate = case.metric("instruction_rate")  # both logs count instructions, and must not add
     assert (rate["value"], rate["samples"]) == (approx(48 * 2500 * 1.2, rel=2e-3), 3)
 
 
-def test_a_folder_keeps_its_run_as_it_is_completed_and_survives_bad_json(lab):
-    folder = ServerDump("genoa").write_dcperf(lab.folder / "dumps", "genoa-7")
-    (result,) = folder.glob("*.json")
-    whole = result.read_bytes()
-    result.write_bytes(whole[:30])
-    lab.run("dumps")
-    assert (
-        "not valid JSON" in lab.column("SELECT reason FROM rejects")[0],
-        lab.column("SELECT platform FROM runs"),
-    ) == (True, ["genoa"])
-    result.write_bytes(whole)
-    assert (lab.run("dumps")["runs_grown"], lab.column("SELECT host FROM runs"), lab.query("FROM rejects")) == (
-        1,
-        ["genoa-7"],
-        [],
-    )
-
-
-def test_a_folder_without_counters_still_gives_its_scores(lab):
-    folder = ServerDump("sapphirerapids").write_dcperf(lab.folder / "dumps", "xeon")
-    for log in folder.glob("*.log"):
+def write_dcperf_without_logs(folder):
+    for log in ServerDump("sapphirerapids").write_dcperf(folder, "xeon").glob("*.log"):
         log.unlink()
-    lab.run("dumps")
-    assert (len(lab.query("FROM scores")), lab.query("FROM run_metrics")) == (2, [])
-    assert "qps" in lab.cli("analyze", folder).out
+
+
+@dumps(write_dcperf_without_logs)
+def test_a_folder_without_counters_still_gives_its_scores(case, lab):
+    assert (len(case.query("FROM scores")), case.query("FROM run_metrics")) == (2, [])
+    assert "qps" in lab.cli("analyze", case.folder).out
 
 
 def test_the_dcperf_style_has_its_names_and_units(lab):
@@ -117,17 +109,20 @@ def test_the_dcperf_style_has_its_names_and_units(lab):
     assert (list(series[0]), [float(row["IPC"]) for row in series]) == (["index", *means], approx([1.5] * 3))
 
 
-@pytest.mark.parametrize("form", ["released", "grouped", "ungrouped"])
-def test_aperf_in_each_format_as_folder_and_archive(lab, form):
+def write_aperf_twice(folder, form):
     for name in ("run", "run.tar.gz"):
-        AperfRun(form).write(lab.folder / "dumps" / name)
-    assert lab.run("dumps")["runs_added"] == 1
-    assert lab.column("SELECT concat_ws(' ', host, platform, started_at) FROM runs") == [
+        AperfRun(form).write(folder / name)
+
+
+@pytest.mark.parametrize("form", ["released", "grouped", "ungrouped"])
+@dumps(write_aperf_twice)
+def test_aperf_in_each_format_as_folder_and_archive(case, form):
+    assert case.column("SELECT concat_ws(' ', host, platform, started_at) FROM runs") == [
         "graviton-01 graviton3 2026-12-01 02:00:00+00"
     ]
     ratios = {"ipc": 1.8, "stall_backend_pkc": 350, "branch_mpki": 4, "code_sparsity": 1, "l3_mpki": 2}
-    assert values(lab) == approx(ratios | ({} if form == "released" else {"instruction_rate": 7200}), rel=1e-3)
-    assert (lab.metric("ipc")["running_pct"], lab.findings()) == (None if form == "released" else 6.25, {})
+    assert values(case) == approx(ratios | ({} if form == "released" else {"instruction_rate": 7200}), rel=1e-3)
+    assert (case.metric("ipc")["running_pct"], case.findings()) == (None if form == "released" else 6.25, {})
 
 
 @pytest.mark.parametrize(
@@ -142,26 +137,33 @@ def test_aperf_in_each_format_as_folder_and_archive(lab, form):
         (lambda files: files | {"pmu_config.json": b"[{}]"}, "graviton3", "pmu_config.json"),
     ],
 )
-def test_damage_to_an_aperf_run_costs_only_what_it_touches(lab, damage, platform, words):
-    lab.run(AperfRun().write(lab.folder / "run.tar.gz", damage(AperfRun().files())))
-    row = lab.metric("branch_mpki")
-    assert (row["value"], row["platform"], words in lab.column("SELECT reason FROM rejects")[0]) == (
+@dumps(lambda folder, damage: AperfRun().write(folder / "run.tar.gz", damage(AperfRun().files())))
+def test_damage_to_an_aperf_run_costs_only_what_it_touches(case, damage, platform, words):
+    row = case.metric("branch_mpki")
+    assert (row["value"], row["platform"], words in case.column("SELECT reason FROM rejects")[0]) == (
         approx(4),
         platform,
         True,
     )
 
 
-def test_archives_that_cannot_be_used_are_refused_and_others_skipped(lab):
+def write_odd_archives(folder):
     huge = tarfile.TarInfo("run/perf_stat.bin")
     huge.size = 2**32
-    lab.write("dumps/huge.tar", huge.tobuf())
-    lab.write("dumps/cut.tar.gz", AperfRun(records=50).write(lab.folder / "whole.tar.gz").read_bytes()[:-300])
-    AperfRun().write(lab.folder / "dumps/no-pmu.tar.gz", {"systeminfo.bin": b""})
-    AperfRun().write(lab.folder / "dumps/other.tar.gz", {"notes.txt": b"hello"})
-    assert lab.run("dumps", status=1)["other_files_skipped"] == 1
-    cut, large, empty = lab.column("SELECT reason FROM rejects ORDER BY source")
+    write(folder / "huge.tar", huge.tobuf())
+    cut = AperfRun(records=50).write(folder / "cut.tar.gz")
+    cut.write_bytes(cut.read_bytes()[:-300])
+    AperfRun().write(folder / "no-pmu.tar.gz", {"systeminfo.bin": b""})
+    AperfRun().write(folder / "other.tar.gz", {"notes.txt": b"hello"})
+
+
+@dumps(write_odd_archives)
+def test_archives_that_cannot_be_used_are_refused_and_others_skipped(case):
+    rejects = case.query("FROM rejects WHERE whole_dump ORDER BY source")
+    assert [Path(row["source"]).name for row in rejects] == ["cut.tar.gz", "huge.tar", "no-pmu.tar.gz"]
+    cut, large, empty = (row["reason"] for row in rejects)
     assert ("cut off" in cut, "too large" in large, "no PMU data" in empty) == (True, True, True)
+    assert case.query("FROM runs") == []
 
 
 @pytest.mark.parametrize(
@@ -173,9 +175,14 @@ def test_archives_that_cannot_be_used_are_refused_and_others_skipped(lab):
         ("graviton4", {"r11": 1000, "r24": 250}, 250),
     ],
 )
-def test_aperfs_raw_codes_in_a_plain_perf_dump(lab, platform, events, stalls):
-    lab.ingest("".join(f"{value},,{event},1000,100.00,,\n" for event, value in events.items()), "--platform", platform)
-    assert lab.metric("stall_backend_pkc")["value"] == approx(stalls)
+@dumps(
+    lambda platform, events: {
+        "perf.out": "".join(f"{value},,{event},1000,100.00,,\n" for event, value in events.items()),
+        "run.yaml": f"platform: {platform}",
+    }
+)
+def test_aperfs_raw_codes_in_a_plain_perf_dump(case, platform, events, stalls):
+    assert case.metric("stall_backend_pkc")["value"] == approx(stalls)
 
 
 @pytest.mark.parametrize(
@@ -197,15 +204,15 @@ def test_models_match_as_they_vary(machine, platform):
     assert match_platform(load_catalog(), machine, [])[0] == platform
 
 
-def test_an_unknown_model_says_how_to_add_it(lab):
-    lab.ingest("5,,cycles,1000,100.00,,\n9,,instructions,1000,100.00,,\n", run_yaml="cpu_model: Acme Z9")
-    assert "add a platform with a `match`" in lab.findings()["unknown_model", None]["message"]
+@dumps({"perf.out": "5,,cycles,1000,100.00,,\n9,,instructions,1000,100.00,,\n", "run.yaml": "cpu_model: Acme Z9"})
+def test_an_unknown_model_says_how_to_add_it(case):
+    assert "add a platform with a `match`" in case.findings()["unknown_model", None]["message"]
 
 
-def test_the_example_query_ranks_the_example_fleets_platforms(lab):
-    lab.run(FLEET)
+@dumps({"fleet": FLEET})
+def test_the_example_query_ranks_the_example_fleets_platforms(case):
     ranks = {
-        row["platform"]: (row["ipc_rank"], row["mem_rank"]) for row in lab.query(sql.load("examples/rank_platforms"))
+        row["platform"]: (row["ipc_rank"], row["mem_rank"]) for row in case.query(sql.load("examples/rank_platforms"))
     }
     assert ranks == {
         **{"graviton3": (1, None), "turin": (2, 5), "grace": (3, 2)},

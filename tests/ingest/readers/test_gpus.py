@@ -1,9 +1,10 @@
 """rocprof workloads, on synthetic MI300X data."""
 
-import shutil
 from dataclasses import replace
 
 import pytest
+from case_analysis import alert_causes, analysis
+from cases import dumps, write
 from pytest import approx
 from synthetic_gpu import Dispatch, GpuWorkload
 
@@ -16,14 +17,15 @@ MIXED = [
 MIXED = [replace(one, ns=one.ns + 7 * index) for index, one in enumerate(MIXED)]
 
 
-def ingest(lab, workload, *arguments):
-    return lab.run(workload.write(lab.folder / "work"), *arguments)
+def write_workload(folder, workload, run_yaml):
+    write(workload.write(folder) / "run.yaml", run_yaml)
 
 
 @pytest.mark.parametrize("layout", ["1.x", "wide", "long"])
-def test_a_matrix_kernel_at_80_percent_of_peak_reads_80_in_every_layout(lab, layout):
-    assert ingest(lab, GpuWorkload([GEMM] * 6, layout))["runs_added"] == 1
-    row = lab.metric("mfma_f16_flops")
+@dumps(lambda folder, layout: GpuWorkload([GEMM] * 6, layout).write(folder))
+def test_a_matrix_kernel_at_80_percent_of_peak_reads_80_in_every_layout(case, layout):
+    assert case.column("SELECT count(*) FROM runs") == [1]
+    row = case.metric("mfma_f16_flops")
     assert (row["pop"], row["peak"], row["verdict"]) == (approx(80, rel=1e-9), approx(1_307_443.2), "ok")
     assert row["pop_at_achieved_clock"] == approx(80 * 2.1 / 1.89)
     assert (row["host"], row["platform"], row["benchmark"], row["started_at"]) == (
@@ -32,41 +34,41 @@ def test_a_matrix_kernel_at_80_percent_of_peak_reads_80_in_every_layout(lab, lay
         "gemm",
         "2026-12-01T02:00:00+00:00",
     )
-    assert [lab.metric(name)["value"] for name in ("achieved_clock", "wavefront_occupancy")] == approx([1.89, 4000])
-    bandwidth = lab.metric("mem_read_bandwidth")
+    assert [case.metric(name)["value"] for name in ("achieved_clock", "wavefront_occupancy")] == approx([1.89, 4000])
+    bandwidth = case.metric("mem_read_bandwidth")
     assert bandwidth["pop_at_achieved_clock"] == approx(bandwidth["pop"])  # memory has a clock of its own
-    assert lab.query("SELECT DISTINCT scope, kernel, value FROM counters WHERE event = 'TCC_HIT[0]'") == [
+    assert case.query("SELECT DISTINCT scope, kernel, value FROM counters WHERE event = 'TCC_HIT[0]'") == [
         {"scope": "GPU2", "kernel": GEMM.kernel, "value": 5}
     ]
-    assert (lab.query("FROM counters WHERE event ILIKE 'wave_size%'"), lab.findings()) == ([], {})
+    assert (case.query("FROM counters WHERE event ILIKE 'wave_size%'"), case.findings()) == ([], {})
 
 
-def test_each_kernel_has_its_own_value_share_and_clock(lab):
-    ingest(lab, GpuWorkload([GEMM, COPY, GEMM]))
-    copy, gemm = lab.query("FROM kernel_metrics WHERE metric = 'mem_read_bandwidth' ORDER BY kernel")
+@dumps(GpuWorkload([GEMM, COPY, GEMM]).write)
+def test_each_kernel_has_its_own_value_share_and_clock(case, lab):
+    copy, gemm = case.query("FROM kernel_metrics WHERE metric = 'mem_read_bandwidth' ORDER BY kernel")
     assert (copy["value"], copy["samples"], copy["pop_at_achieved_clock"]) == (approx(4000, rel=1e-9), 1, None)
     assert (gemm["value"], gemm["time_share_pct"]) == (approx(100), approx(100 * 6_000_002 / 6_001_003))
-    rows = {row["metric"]: row for row in lab.cli("analyze", "work", "--kernel", "cop", "--format", "json").rows}
+    rows = {row["metric"]: row for row in lab.cli("analyze", case.folder, "--kernel", "cop", "--format", "json").rows}
     assert (rows["mem_read_bandwidth"]["value"], rows["achieved_clock"]["value"]) == (approx(4000), None)
-    assert GEMM.kernel in lab.cli("analyze", "work/pmc_perf.csv", "--no-checks").out
-    assert "copy" in lab.cli("analyze", "work", "--kernel", "absent", status=2).err
+    assert GEMM.kernel in lab.cli("analyze", case.folder / "pmc_perf.csv", "--no-checks").out
+    assert "copy" in lab.cli("analyze", case.folder, "--kernel", "absent", status=2).err
 
 
-def test_an_implausible_clock_is_null_with_a_warning(lab):
-    ingest(lab, GpuWorkload([replace(GEMM, clock_ghz=3.5)]))
-    assert (lab.metric("achieved_clock")["value"], lab.metric("mfma_f16_flops")["pop_at_achieved_clock"]) == (
+@dumps(GpuWorkload([replace(GEMM, clock_ghz=3.5)]).write)
+def test_an_implausible_clock_is_null_with_a_warning(case):
+    assert (case.metric("achieved_clock")["value"], case.metric("mfma_f16_flops")["pop_at_achieved_clock"]) == (
         None,
         None,
     )
-    assert [(key, one["severity"]) for key, one in lab.findings().items()] == [
+    assert [(key, one["severity"]) for key, one in case.findings().items()] == [
         (("implausible", "achieved_clock"), "warning")
     ]
 
 
-def test_a_pinned_clock_that_passes_the_peak_is_diagnosed_as_spec(lab):
-    ingest(lab, GpuWorkload([GEMM]), "--spec", "max_clock=1400 MHz")
-    assert lab.metric("mfma_f16_flops")["pop"] == approx(120)
-    assert lab.column("SELECT cause FROM alerts") == ["spec"]
+@dumps(lambda folder: write_workload(folder, GpuWorkload([GEMM]), "host: pinned\nspecs: {max_clock: 1400 MHz}"))
+def test_a_pinned_clock_that_passes_the_peak_is_diagnosed_as_spec(case):
+    assert case.metric("mfma_f16_flops")["pop"] == approx(120)
+    assert alert_causes(case) == ["spec"]
 
 
 @pytest.mark.parametrize(
@@ -77,33 +79,33 @@ def test_a_pinned_clock_that_passes_the_peak_is_diagnosed_as_spec(lab):
         ({"fixed": {"TCC_EA0_RDREQ_sum": 4e7, "TCC_EA0_RDREQ_LEVEL_sum": 9e9}}, "stuck_counter"),
     ],
 )
-def test_a_broken_collection_is_named(lab, fault, rule):
-    ingest(lab, GpuWorkload(MIXED, **fault))
-    assert rule in {name for name, _ in lab.findings()}
-    assert (lab.metric("mem_read_bandwidth")["verdict"], lab.column("SELECT cause FROM alerts")) == (
+@dumps(lambda folder, fault, rule: write_workload(folder, GpuWorkload(MIXED, **fault), f"host: {rule}"))
+def test_a_broken_collection_is_named(case, fault, rule):
+    assert rule in {name for name, _ in case.findings()}
+    assert (case.metric("mem_read_bandwidth")["verdict"], alert_causes(case)) == (
         "error",
         ["collection"],
     )
 
 
-def test_one_timestamp_that_is_a_second_late_taints_the_rates(lab):
-    ingest(lab, GpuWorkload([GEMM] * 3, durations=[GEMM.ns, 10**9, GEMM.ns]))
-    assert (lab.metric("mfma_f16_flops")["verdict"], ("timestamps", None) in lab.findings()) == ("warning", True)
+@dumps(GpuWorkload([GEMM] * 3, durations=[GEMM.ns, 10**9, GEMM.ns]).write)
+def test_one_timestamp_that_is_a_second_late_taints_the_rates(case):
+    assert (case.metric("mfma_f16_flops")["verdict"], ("timestamps", None) in case.findings()) == ("warning", True)
 
 
-def test_a_pin_that_doubles_a_published_peak_is_questioned(lab):
-    ingest(lab, GpuWorkload([GEMM]), "--spec", "mfma_f16_rate=4096 FLOP/cycle")
-    assert (lab.metric("mfma_f16_flops")["verdict"], list(lab.findings())) == ("warning", [("spec_mismatch", None)])
+@dumps(lambda folder: write_workload(folder, GpuWorkload([GEMM]), "specs: {mfma_f16_rate: 4096 FLOP/cycle}"))
+def test_a_pin_that_doubles_a_published_peak_is_questioned(case):
+    assert (case.metric("mfma_f16_flops")["verdict"], list(case.findings())) == ("warning", [("spec_mismatch", None)])
 
 
-def test_a_clock_from_a_small_part_of_the_run_is_not_applied_to_the_whole(lab):
-    ingest(lab, GpuWorkload([replace(GEMM, f16_tflops=1, clock_ghz=1.2), *[replace(GEMM, ns=500_000)] * 20]))
-    assert lab.metric("mfma_f16_flops")["pop_at_achieved_clock"] is None
+@dumps(GpuWorkload([replace(GEMM, f16_tflops=1, clock_ghz=1.2), *[replace(GEMM, ns=500_000)] * 20]).write)
+def test_a_clock_from_a_small_part_of_the_run_is_not_applied_to_the_whole(case):
+    assert case.metric("mfma_f16_flops")["pop_at_achieved_clock"] is None
 
 
-def test_healthy_mixed_kernels_have_no_finding(lab):
-    ingest(lab, GpuWorkload(MIXED))
-    assert lab.findings() == {}
+@dumps(GpuWorkload(MIXED).write)
+def test_healthy_mixed_kernels_have_no_finding(case):
+    assert analysis(case).causes == []
 
 
 @pytest.mark.parametrize(
@@ -116,15 +118,15 @@ def test_healthy_mixed_kernels_have_no_finding(lab):
         ({"gpu_model": "MI300", "max_sclk": ""}, "cdna3", None, {"missing_spec", "no_peak"}),
     ],
 )
-def test_reported_specs_beat_the_table_unless_they_are_blank(lab, sysinfo, platform, peak, rules):
-    ingest(lab, GpuWorkload([COPY], sysinfo=sysinfo))
-    row = lab.metric("mfma_f16_flops")
-    assert (row["platform"], row["peak"], {rule for rule, _ in lab.findings()}) == (platform, approx(peak), rules)
+@dumps(lambda folder, sysinfo: GpuWorkload([COPY], sysinfo=sysinfo).write(folder))
+def test_reported_specs_beat_the_table_unless_they_are_blank(case, sysinfo, platform, peak, rules):
+    row = case.metric("mfma_f16_flops")
+    assert (row["platform"], row["peak"], {rule for rule, _ in case.findings()}) == (platform, approx(peak), rules)
 
 
 def test_a_doubled_matrix_rate_fails_against_the_datasheet(lab):
     catalog = lab.catalog("platforms: {mi300x: {specs: {mfma_f16_rate: 4096 FLOP/cycle}}}")
-    (row,) = lab.cli("lint", *catalog, "--format", "json", status=1).rows
+    (row,) = lab.cli("lint", *catalog, "--platform", "mi300x", "--format", "json", status=1).rows
     assert (row["metric"], row["line"], "twice the datasheet's 1307.4 TFLOP/s" in row["message"]) == (
         "mfma_f16_flops",
         1,
@@ -132,63 +134,17 @@ def test_a_doubled_matrix_rate_fails_against_the_datasheet(lab):
     )
 
 
-def test_a_folder_is_one_run_that_follows_its_files(lab):
-    folder = GpuWorkload([GEMM]).write(lab.folder / "work")
-    level = (folder / "SQ_LEVEL_WAVES.csv").rename(lab.folder / "later.csv")
-    shutil.copy(level, folder / "pmc_perf_3.csv")
-    assert lab.run("work")["runs_added"] == 1
-    level.rename(folder / "SQ_LEVEL_WAVES.csv")
-    assert lab.run("work")["runs_grown"] == 1
-    shutil.copytree(folder, lab.folder / "copy")
-    assert lab.run("work", "copy")["runs_added"] == 0
-    assert (lab.column("SELECT source FROM runs"), lab.metric("wavefront_occupancy")["value"]) == (
-        [str(folder)],
-        approx(4000),
-    )
-
-
-def test_damage_costs_only_what_it_touches(lab):
-    folder = GpuWorkload([GEMM, COPY, GEMM]).write(lab.folder / "work")
+def write_damaged_workload(folder):
+    GpuWorkload([GEMM, COPY, GEMM]).write(folder)
     lines = (folder / "pmc_perf.csv").read_text().splitlines()
     lines[2] = lines[2].rsplit(",", 1)[0] + ",five"
-    lab.write("work/pmc_perf.csv", "\r\n".join([*lines[:3], "oops", lines[3], ""]).encode("utf-8-sig"))
-    lab.write(
-        "work/SQ_LEVEL_WAVES.csv", "\n".join((folder / "SQ_LEVEL_WAVES.csv").read_text().splitlines()[:-1]) + "\n"
-    )
-    lab.run("work")
-    assert lab.column("SELECT line FROM rejects ORDER BY line") == [3, 4, None]
-    assert lab.metric("mem_read_bandwidth")["samples"] == 3
+    return {
+        "pmc_perf.csv": "\r\n".join([*lines[:3], "oops", lines[3], ""]).encode("utf-8-sig"),
+        "SQ_LEVEL_WAVES.csv": "\n".join((folder / "SQ_LEVEL_WAVES.csv").read_text().splitlines()[:-1]) + "\n",
+    }
 
 
-V3 = """
-    "Dispatch_Id","Agent_Id","Process_Id","Kernel_Name","Counter_Name","Counter_Value","Start_Timestamp","End_Timestamp"
-    1,"Agent 4",77,"f(a, b)","SQ_INSTS_VALU_MFMA_MOPS_F16",600.000000,9007199254740993,9007199254741994
-    1,"Agent 4",77,"f(a, b)","SQ_INSTS_VALU_MFMA_MOPS_F16",401.000000,9007199254740993,9007199254741994
-"""
-
-
-def test_rocprofv3_adds_instances_and_learns_the_chip_from_its_agents(lab):
-    lab.write("work/77_counter_collection.csv", V3)
-    lab.run("work")
-    assert (lab.column("SELECT platform FROM runs"), list(lab.findings())) == (["amd_gpu"], [("unknown_model", None)])
-    lab.write(
-        "work/77_agent_info.csv",
-        """
-        Logical_Node_Id,Agent_Type,Cu_Count,Num_Xcc,Max_Engine_Clk_Fcompute,Name,Product_Name
-        0,CPU,96,1,2400,AMD EPYC,AMD EPYC
-        4,GPU,304,8,2100,gfx942,AMD Instinct MI325X
-        """,
-    )
-    lab.run("work")
-    row = lab.metric("mfma_f16_flops")
-    assert (row["platform"], row["value"]) == ("mi325x", approx(512, rel=1e-12))
-
-
-def test_percent_of_peak_at_the_achieved_clock_does_not_depend_on_the_clocks_unit(lab):
-    GpuWorkload([GEMM]).write(lab.folder / "dumps")
-    query = "SELECT pop_at_achieved_clock FROM {} WHERE metric = 'mfma_f16_flops'"
-    lab.run("dumps")
-    lab.run(*lab.catalog("platforms: {amd_gpu: {metrics: {achieved_clock: {unit: MHz, examples: []}}}}"))
-    assert lab.metric("achieved_clock")["unit"] == "MHz"
-    for view in ("run_metrics", "kernel_metrics"):
-        assert lab.column(query.format(view)) == [approx(80 * 2.1 / 1.89)]
+@dumps(write_damaged_workload)
+def test_damage_costs_only_what_it_touches(case):
+    assert case.column("SELECT line FROM rejects ORDER BY line") == [3, 4, None]
+    assert case.metric("mem_read_bandwidth")["samples"] == 3

@@ -3,6 +3,8 @@
 import json
 
 import pytest
+from case_analysis import analysis
+from cases import dumps
 from silicon_dumps import likwid, stream
 
 from counterhouse.ingest.readers import read_dump
@@ -10,37 +12,46 @@ from counterhouse.ingest.readers.base import UnreadableError
 
 
 @pytest.mark.parametrize("as_csv", [False, True])
-def test_counts_go_through_our_formulas_on_the_chip_that_it_names(lab, as_csv):
-    result = lab.analyze(likwid(as_csv=as_csv))
-    assert (result.platform, result.findings) == ("skylake", [])
+@dumps(lambda as_csv: likwid(as_csv=as_csv))
+def test_counts_go_through_our_formulas_on_the_chip_that_it_names(case, as_csv):
+    result = analysis(case)
+    assert (result.platform, result.causes) == ("skylake", [])
     assert result.values == pytest.approx(
         {"ipc": 1.5, "instruction_rate": 9000, "core_clock": 3, "mem_read_bandwidth": 9.6}
     )
     assert result.metrics["mem_read_bandwidth"]["pop"] == pytest.approx(7.5)
 
 
-def test_missing_channels_and_a_printed_metric_that_differs_are_findings(lab):
-    result = lab.analyze(likwid(channels=3, printed_reads=9600.0))
+@dumps(likwid(channels=3, printed_reads=9600.0))
+def test_missing_channels_and_a_printed_metric_that_differs_are_findings(case):
+    result = analysis(case)
     assert result.values["mem_read_bandwidth"] == pytest.approx(4.8)
     assert result.rules == ["likwid_agrees_on_reads", "partial_count"]
-    assert "4.8 GB/s against 9.5" in result.err
+    assert any("4.8 GB/s against 9.5" in message for _, _, message in result.causes)
 
 
-def test_regions_are_kernels_groups_take_turns_and_a_region_that_comes_again_starts_a_run(lab):
-    solve, setup = likwid("Region solve, Group 1: MEM"), likwid("Region set, up, Group 1: MEM", seconds=1)
-    lab.write("dumps/groups.txt", likwid(seconds=1) + likwid("Group 2: L2", channels=0, seconds=3))
-    lab.ingest(solve + setup + solve)
-    rows = lab.query(
+SOLVE, SET_UP = likwid("Region solve, Group 1: MEM"), likwid("Region set, up, Group 1: MEM", seconds=1)
+
+
+@dumps(
+    {
+        "groups.txt": likwid(seconds=1) + likwid("Group 2: L2", channels=0, seconds=3),
+        "regions.txt": SOLVE + SET_UP + SOLVE,
+    }
+)
+def test_regions_are_kernels_groups_take_turns_and_a_region_that_comes_again_starts_a_run(case):
+    rows = case.query(
         "SELECT position, kernel, duration_s FROM kernel_metrics JOIN (SELECT run_id, position FROM runs) USING (run_id) WHERE metric = 'ipc' ORDER BY ALL"
     )
     assert [tuple(row.values()) for row in rows] == [(1, "set, up", 1), (1, "solve", 2), (2, "solve", 2)]
-    assert lab.column("SELECT value FROM run_metrics WHERE metric = 'mem_read_bandwidth'") == pytest.approx([9.6] * 3)
-    assert not lab.findings()
+    assert case.column("SELECT value FROM run_metrics WHERE metric = 'mem_read_bandwidth'") == pytest.approx([9.6] * 3)
+    assert not case.findings()
 
 
-def test_stream_under_likwid_is_held_against_its_counts(lab):
+@dumps(stream(elements=12_500_000, gb_s=10) + likwid())
+def test_stream_under_likwid_is_held_against_its_counts(case):
     """In 2 s it counts 19 GB read, and STREAM can have read 11 GB."""
-    result = lab.analyze(stream(elements=12_500_000, gb_s=10) + likwid(), status=1)
+    result = analysis(case, status=1)
     assert (result.rules, result.values["triad_bandwidth"]) == (["reads_fit_stream"], 10)
 
 
@@ -64,7 +75,7 @@ def test_a_row_that_is_cut_off_is_set_aside(as_csv):
     assert (len(dump.rejects), "mbox_1/CAS_COUNT_RD/" in dump.recordings[0].facts.events) == (1, False)
 
 
-def test_perfspect_adds_a_sockets_units_and_averages_an_events_groups(lab):
+def perfspect_files():
     """Two sockets of eight controllers, each of which reads 0.64 GB/s. The reads are in two groups."""
     counts = [(cpu, event, count) for cpu in (0, 1) for event, count in (("cpu-cycles", 1e10), ("instructions", 2e10))]
     counts += [(cpu, "UNC_M_CAS_COUNT.RD", 5e7) for _group in range(2) for _unit in range(8) for cpu in (0, 1)]
@@ -76,25 +87,27 @@ def test_perfspect_adds_a_sockets_units_and_averages_an_events_groups(lab):
         for time in (5, 10)
         for cpu, event, count in counts
     )
-    lab.write("dumps/icx-1_events.jsonl", "".join(lines))
     metadata = {"Hostname": "icx-1", "ModelName": "Intel(R) Xeon(R) Platinum 8380 CPU @ 2.30GHz", "SocketCount": 2}
     metadata |= {"UncoreDeviceIDs": {"imc": [*range(8)]}, "CollectionStartTime": "2026-03-01T10:00:00.123456789+01:00"}
-    lab.write("dumps/icx-1_metadata.json", json.dumps(metadata))
-    lab.run("dumps")
-    (run,) = lab.query("FROM runs")
+    return {"icx-1_events.jsonl": "".join(lines), "icx-1_metadata.json": json.dumps(metadata)}
+
+
+@dumps(perfspect_files)
+def test_perfspect_adds_a_sockets_units_and_averages_an_events_groups(case):
+    (run,) = case.query("FROM runs")
     assert (run["format"], run["host"], run["platform"], run["started_at"][:16]) == (
         "perfspect",
         "icx-1",
         "icelake",
         "2026-03-01T09:00",
     )
-    assert (lab.metric("ipc")["value"], lab.metric("mem_read_bandwidth")["value"]) == pytest.approx((2, 10.24))
-    assert not lab.findings()
+    assert (case.metric("ipc")["value"], case.metric("mem_read_bandwidth")["value"]) == pytest.approx((2, 10.24))
+    assert not case.findings()
 
 
-def test_published_files_give_their_expected_values(lab, samples):
-    lab.run(samples / "likwid", status=1)
-    assert len(lab.query("FROM rejects")) == 3
+@dumps(lambda samples: {"likwid": samples / "likwid"})
+def test_published_files_give_their_expected_values(case):
+    assert len(case.query("FROM rejects")) == 3
     region = "1D-MATVEC_Kernel-Degree-18-stride-1000"
     expected = {
         ("haswell_mem_regions.csv", region, "mem_read_bandwidth"): 0.00937781,
@@ -111,14 +124,14 @@ def test_published_files_give_their_expected_values(lab, samples):
         ("broadwell_mem_stat_only.txt", None, "mem_read_bandwidth"): 43.11818,
     }
     values = "SELECT run_id, kernel, metric, value FROM kernel_metrics UNION ALL SELECT run_id, NULL, metric, value FROM run_metrics"
-    rows = lab.query(
+    rows = case.query(
         f"SELECT parse_filename(source) AS file, kernel, metric, value FROM ({values}) JOIN runs USING (run_id)"
     )
     found = {(row["file"], row["kernel"], row["metric"]): row["value"] for row in rows}
     assert {key: found[key] for key in expected} == pytest.approx(expected, rel=3e-5)
     assert len({kernel for file, kernel, _ in found if file == "haswell_mem_regions.csv" and kernel}) == 34
     # Broadwell's author took its two tables from different runs, and their writes differ by 1.4%.
-    assert set(lab.findings()) == {
+    assert set(case.findings()) == {
         ("likwid_agrees_on_writes", "mem_write_bandwidth"),
         ("inherited", "mem_total_bandwidth"),
     }

@@ -102,18 +102,6 @@ def test_digests_are_of_the_bytes_as_written_even_where_they_are_invalid(lab, si
     assert whole(text) == "caf\ufffd\n".encode() + TEXT
 
 
-def test_a_dump_that_grows_past_32_mib_replaces_itself_and_its_copy_is_known(lab):
-    padding = b"x" * 200  # in the unit of perf's own metric, which is not stored
-    lines = [b"%d.000000000,50,,cs,1000000000,100.00,0.3,%s\n" % (second, padding) for second in range(1, 150_001)]
-    lab.ingest(lines[0])
-    text = b"".join(lines)
-    assert len(text) > 33 << 20
-    assert lab.ingest(text)["runs_grown"] == 1
-    lab.write("dumps/copy.gz", gzip.compress(text, 1))
-    assert lab.run("dumps")["runs_added"] == 0
-    assert lab.query("SELECT count(*) AS n, sum(value) AS total FROM counters") == [{"n": 150_000, "total": 7_500_000}]
-
-
 def test_a_spool_returns_its_tables_from_disk_as_often_as_asked():
     tables = [pa.table({"number": [number] * 3}) for number in range(4)]
     spool = Spool(tables, memory_bytes=0)

@@ -1,11 +1,12 @@
 """Readers that other packages install."""
 
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from conftest import ROOT
 
 from counterhouse.ingest.readers import readers
 
@@ -65,10 +66,10 @@ def test_a_plugin_that_raises_on_every_file_costs_only_those_that_no_other_reade
 
 
 def test_the_example_package_installs_and_reads_its_format(lab, install, monkeypatch):
-    source = shutil.copytree(ROOT / "examples" / "tally-reader", lab.folder / "source")
+    source = shutil.copytree(Path(__file__).parents[3] / "examples" / "tally-reader", lab.folder / "source")
     options = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation", "--target", "installed"]
     subprocess.run([sys.executable, "-m", "pip", "install", *options, source], check=True)
     monkeypatch.syspath_prepend(lab.folder / "installed")
     readers.cache_clear()
-    lab.ingest("TALLY 1\n1.0 cycles=2e9 instructions=3e9\n2.0 cycles=2e9 instructions=oops\n")
-    assert (lab.metric("ipc")["value"], lab.column("SELECT line FROM rejects")) == (1.5, [3])
+    found = lab.analyze("TALLY 1\n1.0 cycles=2e9 instructions=3e9\n2.0 cycles=2e9 instructions=oops\n")
+    assert (found.values["ipc"], re.findall(r"^set aside: .*perf.out:(\d+)", found.err, re.MULTILINE)) == (1.5, ["3"])

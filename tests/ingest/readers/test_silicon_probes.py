@@ -1,14 +1,15 @@
 """MLC, STREAM, lat_mem_rd and core-to-core-latency, on synthetic output and on published files."""
 
 import pytest
-from conftest import table
-from perf_text import text_dump
-from silicon_dumps import core_to_core, lat_mem_rd, mlc, stream
+from case_analysis import analysis, faults, warehouse_of
+from cases import dumps
+from sample_tables import table
+from silicon_dumps import core_to_core, lat_mem_rd, mlc, stream, stream_counters
 
 from counterhouse.ingest.readers import read_dump
 from counterhouse.ingest.readers.base import UnreadableError
 
-DOUBLED = "platforms: {intel_xeon: {events: {read_data: {unit: 128 B}}, metrics: {mem_read_bandwidth: {examples: []}}}}"
+TWO_XEONS = "platform: icelake\nspecs: {sockets: 2}"
 
 
 def figures(text):
@@ -16,17 +17,10 @@ def figures(text):
     return [one.readings.select(["sample", "event", "value"]).to_pylist() for one in dump.recordings], dump.rejects
 
 
-def counters(reads=103, writes=45, seconds=3):
-    """Counts in arrays of 800 MB. Ten rounds with write-allocate read 100 and write 40, and setting up adds a few."""
-    lines = {"unc_m_cas_count.rd": reads * 8e8 / 64, "unc_m_cas_count.wr": writes * 8e8 / 64}
-    return text_dump(lines, seconds, "'system wide'").decode()
-
-
-def test_a_log_of_all_four_gives_each_ones_cases_and_quoted_figures(lab):
-    log = "\n$ next\n".join([mlc(), stream(), lat_mem_rd(), core_to_core()])
-    lab.ingest(log, "--platform", "icelake", "--spec", "sockets=2")
-    assert not lab.findings()
-    values = {row["metric"]: row["value"] for row in lab.query("FROM trusted_metrics")}
+@dumps({"perf.out": "\n$ next\n".join([mlc(), stream(), lat_mem_rd(), core_to_core()]), "run.yaml": TWO_XEONS})
+def test_a_log_of_all_four_gives_each_ones_cases_and_quoted_figures(case):
+    assert not case.findings()
+    values = {row["metric"]: row["value"] for row in case.query("FROM trusted_metrics")}
     expected = {
         "idle_local_latency": 90,
         "idle_remote_latency": 140,
@@ -42,17 +36,20 @@ def test_a_log_of_all_four_gives_each_ones_cases_and_quoted_figures(lab):
     expected |= {"l1_latency": 1.2, "l2_latency": 4, "l3_latency": 20, "dram_latency": 100}
     expected |= {"sibling_latency": 7, "core_to_core_latency": 45, "far_core_latency": 140}
     assert {name: values[name] for name in expected} == pytest.approx(expected)
-    assert lab.metric("peak_read_bandwidth")["pop"] == pytest.approx(100 * 300 / (2 * 8 * 25.6))
-    case = "SELECT value FROM kernel_metrics WHERE metric = '{}' AND {}"
-    assert lab.column(case.format("latency", "attributes['node'] = 1 AND attributes['to_node'] = 0")) == pytest.approx(
-        [141]
-    )
-    assert lab.column(case.format("effective_bandwidth", "attributes['delay'] = 500")) == pytest.approx([70])
-    assert lab.column(case.format("latency", "attributes['size'] = 1048576")) == pytest.approx([20])
-    assert (
-        "idle 0 to 1" in lab.cli("explain", *lab.column("SELECT run_id FROM runs WHERE format = 'mlc'"), "latency").out
-    )
-    lab.cli("report")
+    assert case.metric("peak_read_bandwidth")["pop"] == pytest.approx(100 * 300 / (2 * 8 * 25.6))
+    query = "SELECT value FROM kernel_metrics WHERE metric = '{}' AND {}"
+    assert case.column(
+        query.format("latency", "attributes['node'] = 1 AND attributes['to_node'] = 0")
+    ) == pytest.approx([141])
+    assert case.column(query.format("effective_bandwidth", "attributes['delay'] = 500")) == pytest.approx([70])
+    assert case.column(query.format("latency", "attributes['size'] = 1048576")) == pytest.approx([20])
+
+
+@dumps({"perf.out": "\n$ next\n".join([mlc(), lat_mem_rd(), core_to_core()]), "run.yaml": TWO_XEONS})
+def test_explain_and_the_report_show_the_cases(case, lab):
+    (run_id,) = case.column("SELECT run_id FROM runs WHERE format = 'mlc'")
+    assert "idle 0 to 1" in lab.cli("explain", run_id, "latency", "--warehouse", warehouse_of(case)).out
+    lab.cli("report", "--warehouse", warehouse_of(case))
     page = (lab.folder / "report.html").read_text()
     assert all(
         title in page
@@ -60,37 +57,40 @@ def test_a_log_of_all_four_gives_each_ones_cases_and_quoted_figures(lab):
     )
 
 
-def test_each_impossible_figure_is_flagged_with_its_cause(lab):
-    faults = {
-        "hidden": (lat_mem_rd(32, (1.2, 2.6, 2.7, 5.3)), "floor", "the prefetcher hid"),
-        "server": (mlc(local=40.0), "floor", "below its floor of 50 ns"),
-        "strides": (
-            lat_mem_rd(128, (1.2, 4, 8, 51)) + lat_mem_rd(256, (1.2, 4, 20, 110)),
-            "stride_not_prefetched",
-            "stride 128",
-        ),
-        "inverted": (lat_mem_rd(levels=(1.2, 9, 6, 100)), "l3_is_slower", "is not above"),
-        "remote": (mlc(remote=80.0), "local_is_no_slower", "idle 0 to 1 (80 ns) is below idle 0 to 0"),
-        "loaded": (mlc(loaded=70.0), "loaded_is_no_faster", "delay 0"),
-        "peak": (mlc(reads=450_000.0), "peak", "the arrays fit in a cache"),
-        "cached": (stream(elements=900_000), "arrays_exceed_cache", "the arrays fit in cache"),
-        "timer": (stream(elements=20_000), "timer_is_fine_enough", "the timer was too coarse"),
-        "edited": (
-            stream().replace("Triad:         100000.0", "Triad:         120000.0"),
-            "stream_rate_fits_time",
-            "in triad",
-        ),
-        "invalid": (stream(ending="Failed Validation on array a[]"), "stream_validates", "its own validation"),
-        "units": (core_to_core(0.7, 4.5, 14), "floor", "wrong unit"),
-    }
-    for name, (text, _, _) in faults.items():
-        lab.write(f"dumps/benchmark={name}/out.txt", text)
-    lab.write("dumps/benchmark=flat/out.txt", mlc(local=107.0, remote=105.0))
-    lab.run("dumps", "--platform", "icelake", "--spec", "sockets=2")
-    found = lab.query("SELECT benchmark, rule, message FROM findings JOIN runs USING (run_id)")
-    assert {row["benchmark"] for row in found} == set(faults)
-    for name, (_, rule, words) in faults.items():
-        assert any(words in row["message"] for row in found if (row["benchmark"], row["rule"]) == (name, rule)), name
+FAULTS = {
+    "hidden": (lat_mem_rd(32, (1.2, 2.6, 2.7, 5.3)), "floor", "the prefetcher hid"),
+    "server": (mlc(local=40.0), "floor", "below its floor of 50 ns"),
+    "strides": (
+        lat_mem_rd(128, (1.2, 4, 8, 51)) + lat_mem_rd(256, (1.2, 4, 20, 110)),
+        "stride_not_prefetched",
+        "stride 128",
+    ),
+    "inverted": (lat_mem_rd(levels=(1.2, 9, 6, 100)), "l3_is_slower", "is not above"),
+    "remote": (mlc(remote=80.0), "local_is_no_slower", "idle 0 to 1 (80 ns) is below idle 0 to 0"),
+    "loaded": (mlc(loaded=70.0), "loaded_is_no_faster", "delay 0"),
+    "peak": (mlc(reads=450_000.0), "peak", "the arrays fit in a cache"),
+    "cached": (stream(elements=900_000), "arrays_exceed_cache", "the arrays fit in cache"),
+    "timer": (stream(elements=20_000), "timer_is_fine_enough", "the timer was too coarse"),
+    "edited": (
+        stream().replace("Triad:         100000.0", "Triad:         120000.0"),
+        "stream_rate_fits_time",
+        "in triad",
+    ),
+    "invalid": (stream(ending="Failed Validation on array a[]"), "stream_validates", "its own validation"),
+    "units": (core_to_core(0.7, 4.5, 14), "floor", "wrong unit"),
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+@dumps(lambda name: {"out.txt": FAULTS[name][0], "run.yaml": TWO_XEONS})
+def test_each_impossible_figure_is_flagged_with_its_cause(case, name):
+    _, rule, words = FAULTS[name]
+    assert any(words in message for message in case.column(f"SELECT message FROM findings WHERE rule = '{rule}'"))
+
+
+@dumps({"out.txt": mlc(local=107.0, remote=105.0), "run.yaml": TWO_XEONS})
+def test_a_remote_latency_just_under_the_local_one_is_no_fault(case):
+    assert analysis(case).causes == []
 
 
 @pytest.mark.parametrize(
@@ -150,39 +150,22 @@ def test_the_printed_table_of_core_to_core_latency_is_read_and_nvbandwidth_is_re
         figures("nvbandwidth Version: v0.6\n")
 
 
-def test_counters_in_one_file_or_folder_with_stream_are_one_run_that_catches_a_doubled_formula(lab):
-    lab.write("dumps/host=file/out.txt", stream() + counters())
-    lab.write("dumps/host=bypass/out.txt", stream() + counters(reads=65))
-    lab.write("dumps/host=folder/run.yaml", "passes: folder")
-    lab.write("dumps/host=folder/perf.txt", counters(seconds=30))
-    lab.run("dumps")
-    lab.write("dumps/host=folder/stream.txt", stream())
-    lab.run("dumps")
-    assert (
-        lab.column("SELECT count(*) FROM runs")
-        == lab.column("SELECT count(*) FROM kernel_metrics WHERE metric = 'triad_bandwidth' AND value = 100")
-        == [3]
-    )
-    assert lab.metric("mem_read_bandwidth", "host = 'file'")["value"] == pytest.approx(103 * 0.8 / 3)
-    assert not lab.findings()
-
-    lab.run(*lab.catalog(DOUBLED))
-    caught = "SELECT host FROM findings JOIN runs USING (run_id) WHERE rule = 'reads_fit_stream' AND severity = 'error' ORDER BY 1"
-    assert lab.column(caught) == ["bypass", "file", "folder"]
-    assert lab.column("SELECT DISTINCT verdict FROM run_metrics WHERE metric = 'triad_bandwidth'") == ["ok"]
+@dumps(stream() + stream_counters(reads=50))
+def test_too_little_traffic_is_a_warning(case):
+    assert "reads_cover_stream" in analysis(case).rules
 
 
-def test_too_little_traffic_is_a_warning_and_an_unknown_number_of_runs_is_not_joined(lab):
-    assert "reads_cover_stream" in lab.analyze(stream() + counters(reads=50)).rules
-    outcome = lab.cli("analyze", lab.write("loop.txt", stream() * 3 + counters(309, 135, 9)), "--format", "json")
+def test_an_unknown_number_of_runs_is_not_joined(lab):
+    loop = lab.write("loop.txt", stream() * 3 + stream_counters(309, 135, 9))
+    outcome = lab.cli("analyze", loop, "--format", "json")
     assert ({row["run"] for row in outcome.rows}, "passes" in outcome.err) == ({1, 2, 3, 4}, False)
 
 
-def test_published_files_give_their_expected_values_and_only_the_faulty_ones_errors(lab, samples):
-    folder = samples / "silicon-probes"
-    lab.run(folder, status=1)
-    assert lab.column("SELECT parse_filename(source) FROM rejects") == ["nvbandwidth_gh200.txt"]
-    rows = lab.query(
+@dumps(lambda samples: {"probes": samples / "silicon-probes"})
+def test_published_files_give_their_expected_values_and_only_the_faulty_ones_errors(case):
+    folder = case.folder / "probes"
+    assert case.column("SELECT parse_filename(source) FROM rejects") == ["nvbandwidth_gh200.txt"]
+    rows = case.query(
         "SELECT parse_filename(source) AS file, metric, value FROM kernel_metrics JOIN runs USING (run_id) WHERE value IS NOT NULL"
     )
     for wanted in table(folder / "EXPECTED.tsv"):
@@ -197,7 +180,7 @@ def test_published_files_give_their_expected_values_and_only_the_faulty_ones_err
     flagged = (
         "SELECT DISTINCT parse_filename(source) || ' ' || severity FROM findings JOIN runs USING (run_id) ORDER BY 1"
     )
-    assert lab.column(flagged) == [
+    assert case.column(flagged) == [
         "lat_mem_rd_four_strides.txt warning",
         *(
             f"{name}.txt {severity}"
@@ -205,19 +188,34 @@ def test_published_files_give_their_expected_values_and_only_the_faulty_ones_err
             for severity in ("error", "warning")
         ),
     ]
-    specs = ("--platform", "rome", "--spec", "sockets=2", "--spec", "channel_bandwidth=23.464 GB/s", "--format", "json")
-    of_peak = [
-        row["pop"]
-        for row in lab.cli("analyze", folder / "stream_rome_ten_runs.txt", *specs).rows
-        if row["metric"] == "triad_bandwidth"
-    ]
-    assert (len(of_peak), max(of_peak)) == (10, pytest.approx(81.195, abs=0.001))
 
-    pair = (folder / "stream_haswell_with_counters.txt").read_bytes() + (
-        samples / "named-events/haswell_imc_rapl.txt"
-    ).read_bytes()
-    assert not any("stream" in rule for rule in lab.analyze(pair).rules)
-    in_lines = (
-        "platforms: {intel_xeon: {metrics: {mem_read_bandwidth: {formula: 2 * read_data / duration, examples: []}}}}"
-    )
-    assert "reads_fit_stream" in lab.analyze(pair, *lab.catalog(in_lines), status=1).rules
+
+@dumps(
+    lambda samples: {
+        "stream.txt": samples / "silicon-probes/stream_rome_ten_runs.txt",
+        "run.yaml": "platform: rome\nspecs: {sockets: 2, channel_bandwidth: 23.464 GB/s}",
+    }
+)
+def test_published_stream_runs_are_set_against_the_peak(case):
+    of_peak = case.column("SELECT pop FROM run_metrics WHERE metric = 'triad_bandwidth'")
+    assert (len(of_peak), max(of_peak), faults(case)) == (10, pytest.approx(81.195, abs=0.001), [])
+
+
+def published_pair(samples):
+    names = ("silicon-probes/stream_haswell_with_counters.txt", "named-events/haswell_imc_rapl.txt")
+    return b"".join((samples / name).read_bytes() for name in names)
+
+
+@dumps(published_pair)
+def test_published_counters_fit_their_stream_run(case):
+    assert not any("stream" in rule for rule in analysis(case).rules)
+
+
+def test_published_counters_catch_a_doubled_formula(lab, samples):
+    catalog = lab.catalog("""
+        platforms:
+          doubled:
+            extends: intel_xeon
+            metrics: {mem_read_bandwidth: {formula: 2 * read_data / duration, examples: []}}
+    """)
+    assert "reads_fit_stream" in lab.analyze(published_pair(samples), *catalog, "--platform", "doubled", status=1).rules

@@ -3,6 +3,8 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from case_analysis import analysis
+from cases import dumps, write
 from pytest import approx
 
 CLEAN = "time_s,event,value\n0.5,cycles,1000000000\n0.5,instructions,1500000000\n1.0,cycles,1000000000\n1.0,instructions,2500000000\n"
@@ -17,32 +19,48 @@ SAVED = {
 }
 
 
+def write_table(folder, form):
+    if form != "parquet":
+        write(folder / "table", SAVED[form])
+        return
+    columns = {"event": ["cycles", "instructions"] * 2, "value": [10**9, 15 * 10**8, 10**9, 25 * 10**8]}
+    pq.write_table(pa.table(columns | {"time_s": [0.5, 0.5, 1, 1], "other": [[1]] * 4}), folder / "table")
+
+
 @pytest.mark.parametrize("form", [*SAVED, "parquet"])
-def test_every_form_gives_the_same_metrics(lab, form):
-    path = lab.write("table", SAVED.get(form, ""))
-    if form == "parquet":
-        columns = {"event": ["cycles", "instructions"] * 2, "value": [10**9, 15 * 10**8, 10**9, 25 * 10**8]}
-        pq.write_table(pa.table(columns | {"time_s": [0.5, 0.5, 1, 1], "other": [[1]] * 4}), path)
-    found = lab.analyze(path)
-    assert (found.values, found.metrics["ipc"]["max"], found.findings) == (
+@dumps(write_table)
+def test_every_form_gives_the_same_metrics(case, form):
+    found = analysis(case)
+    assert (found.values, found.metrics["ipc"]["max"], found.causes) == (
         {"ipc": 2, "instruction_rate": 4000},
         2.5,
         [],
     )
 
 
-def test_scopes_units_and_kernels(lab):
-    table = "scope,event,value,unit,duration_s\nS0,unc_m_cas_count.rd,1024,MiB,2\nS1,unc_m_cas_count.rd,1024,MiB,2\n"
-    row = lab.analyze(table, "--platform", "icelake").metrics["mem_read_bandwidth"]
+@dumps(
+    {
+        "table": "scope,event,value,unit,duration_s\nS0,unc_m_cas_count.rd,1024,MiB,2\nS1,unc_m_cas_count.rd,1024,MiB,2\n",
+        "run.yaml": "platform: icelake",
+    }
+)
+def test_scopes_and_units(case):
+    row = analysis(case).metrics["mem_read_bandwidth"]
     assert (row["value"], row["peak"]) == approx((2**30 / 1e9, 409.6))
-    lab.ingest(
-        "kernel,event,value,duration_s\nadd,FETCH_SIZE,1e6,0.001\nscale,FETCH_SIZE,1e6,0.002\n", "--platform", "mi300x"
-    )
-    assert lab.column("SELECT value FROM kernel_metrics ORDER BY kernel") == approx([1024, 512])
 
 
-def test_a_bad_or_ambiguous_row_is_set_aside_with_its_line(lab):
-    lab.ingest("event;value\ncycles;1,500\ninstructions;many\n;5\npage-faults;7\n")
-    rejects = lab.query("SELECT line, reason FROM rejects ORDER BY line")
+@dumps(
+    {
+        "table": "kernel,event,value,duration_s\nadd,FETCH_SIZE,1e6,0.001\nscale,FETCH_SIZE,1e6,0.002\n",
+        "run.yaml": "platform: mi300x",
+    }
+)
+def test_kernels(case):
+    assert case.column("SELECT value FROM kernel_metrics ORDER BY kernel") == approx([1024, 512])
+
+
+@dumps("event;value\ncycles;1,500\ninstructions;many\n;5\npage-faults;7\n")
+def test_a_bad_or_ambiguous_row_is_set_aside_with_its_line(case):
+    rejects = case.query("SELECT line, reason FROM rejects ORDER BY line")
     assert ([row["line"] for row in rejects], "group digits" in rejects[0]["reason"]) == ([2, 3, 4], True)
-    assert lab.column("SELECT value FROM counters") == [7]
+    assert case.column("SELECT value FROM counters") == [7]

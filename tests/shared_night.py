@@ -1,0 +1,27 @@
+"""A night for a module's fixture, where `dumps` cannot declare it. Each case has a folder named by `case_folder`."""
+
+import shutil
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from cases import Case, _narrowed, write
+
+import counterhouse
+
+
+def case_folder(root, name):
+    (folder := root / f"dumps/case={name}").mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def night(root):
+    """Runs root/dumps under root/catalog. Yields the summary and each case by name, which later nights leave as is."""
+    config = write(root / "counterhouse.toml", "")
+    summary = counterhouse.run(
+        root / "dumps", warehouse=root / "warehouse", catalog=root / "catalog", config=config, prefect=False
+    )
+    copy = shutil.copytree(root / "warehouse", Path(tempfile.mkdtemp(dir=root)) / "warehouse")
+    with _narrowed(counterhouse.connect(copy)) as connection:
+        yield summary, {path.name.removeprefix("case="): Case(connection, path) for path in (root / "dumps").iterdir()}
