@@ -25,8 +25,8 @@ from counterhouse.warehouse.schemas import Row
 from counterhouse.warehouse.snapshot import Snapshot, open_snapshot
 
 COLUMNS = (
-    *("benchmark", "metric", "unit", "a", "b", "change_pct", "spread", "outcome", "runs_a", "runs_b"),
-    *("change", "exceeds_spread", "left_out", "warnings"),
+    *("benchmark", "metric", "unit", "a", "b", "change_pct", "outcome", "runs_a", "runs_b"),
+    *("change", "left_out", "warnings"),
     *("kind", "p_value", "change_low_pct", "change_high_pct", "too_few_runs", "explanation", *breakdown.PARTS),
 )
 MOVED = ("worse", "better", "changed")

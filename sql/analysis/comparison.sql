@@ -42,8 +42,6 @@ sides AS (
         avg(value) FILTER (NOT in_a) AS b,
         count(value) FILTER (in_a) AS runs_a,
         count(value) FILTER (NOT in_a) AS runs_b,
-        coalesce(var_pop(value) FILTER (in_a), 0) * runs_a
-        + coalesce(var_pop(value) FILTER (NOT in_a), 0) * runs_b AS squares,
         max(better) AS better,
         count(*) FILTER (verdict = 'error') AS left_out,
         count(value) FILTER (verdict = 'warning') AS warnings,
@@ -53,11 +51,9 @@ sides AS (
 )
 
 SELECT
-    * EXCLUDE (squares),
+    *,
     b - a AS change,
-    100 * (b - a) / nullif(abs(a), 0) AS change_pct,
-    CASE WHEN change IS NOT NULL AND runs_a + runs_b > 2 THEN 2 * sqrt(squares / (runs_a + runs_b - 2)) END AS spread,
-    abs(change) > spread AS exceeds_spread
+    100 * (b - a) / nullif(abs(a), 0) AS change_pct
 FROM sides
 WHERE runs_a + runs_b + left_out > 0
 ORDER BY benchmark, metric

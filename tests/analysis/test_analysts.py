@@ -1,17 +1,29 @@
 """`compare` and the example queries, on synthetic runs whose figures are worked out by hand."""
 
+import shutil
+from pathlib import Path
+
 import pytest
-from conftest import FLEET
+from cases import write
 from pytest import approx
 from synthetic import GraceDump
 from synthetic_gpu import Dispatch, GpuWorkload
 
+import counterhouse
 from counterhouse import sql
 
+FLEET = Path(__file__).parents[2] / "examples" / "fleet"
 
-def record(lab, host, day, ipc, kernel="old", benchmark="web"):
-    folder = f"dumps/host={host}/benchmark={benchmark}/kernel={kernel}/started_at=2026-12-{day:02}"
-    lab.write(f"{folder}/perf.csv", f"{ipc * 1000:.0f},,instructions,1000,100.00,,\n1000,,cycles,1000,100.00,,\n")
+
+def record(root, host, day, ipc, kernel="old", benchmark="web"):
+    folder = root / f"dumps/host={host}/benchmark={benchmark}/kernel={kernel}/started_at=2026-12-{day:02}"
+    write(folder / "perf.csv", f"{ipc * 1000:.0f},,instructions,1000,100.00,,\n1000,,cycles,1000,100.00,,\n")
+
+
+def with_night(root):
+    config = write(root / "counterhouse.toml", "")
+    counterhouse.run(root / "dumps", warehouse=root / "counterhouse-data", config=config, prefect=False)
+    return root
 
 
 def compared(lab, a, b):
@@ -22,35 +34,52 @@ def example(lab, name):
     return lab.cli("query", "--name", name, "--format", "json").rows
 
 
-@pytest.fixture
-def two_weeks(lab):
+@pytest.fixture(scope="module")
+def two_weeks_folder(tmp_path_factory):
+    root = tmp_path_factory.mktemp("two-weeks")
     for host, before, after in (("a", 1.9, 1.4), ("b", 2.0, 1.5), ("c", 2.1, 2.1)):
-        record(lab, host, 1, before)
-        record(lab, host, 10, after, kernel="new")
-    record(lab, "d", 10, 50, kernel="new")  # impossible
-    lab.run("dumps")
+        record(root, host, 1, before)
+        record(root, host, 10, after, kernel="new")
+    record(root, "d", 10, 50, kernel="new")  # impossible
+    return with_night(root)
+
+
+@pytest.fixture
+def two_weeks(lab, two_weeks_folder, monkeypatch):
+    """For tests that only read."""
+    monkeypatch.chdir(two_weeks_folder)
+
+
+@pytest.fixture(scope="module")
+def single_runs_folder(tmp_path_factory):
+    root = tmp_path_factory.mktemp("single-runs")
+    for kernel, benchmark, ipc in (("old", "web", 1), ("old", "db", 3), ("new", "web", 2)):
+        record(root, "a", 1, ipc, kernel, benchmark)
+    record(root, "b", 1, 2.0, "other")
+    record(root, "c", 1, 2.001, "other")
+    return with_night(root)
+
+
+@pytest.fixture
+def single_runs(lab, single_runs_folder, monkeypatch):
+    monkeypatch.chdir(single_runs_folder)
 
 
 def test_groups_are_compared_without_their_errors(lab, two_weeks):
     row = compared(lab, "kernel=old", "date=2026-12-02..,host=[abd]")[None]
-    # The squared deviations are 0.02 and 0.005, over three degrees of freedom.
-    figures = {"a": 2, "b": 1.45, "change_pct": -27.5, "spread": 2 * (0.025 / 3) ** 0.5, "runs_b": 2, "left_out": 1}
-    assert {key: row[key] for key in figures} == approx(figures)
-    assert (row["exceeds_spread"], row["outcome"]) == (True, "worse")
-    assert compared(lab, "kernel=old", "kernel=new")[None]["outcome"] == "same"  # a change of 0.33, a spread of 0.55
+    figures = {"a": 2, "b": 1.45, "change_pct": -27.5, "runs_b": 2, "left_out": 1}
+    assert ({key: row[key] for key in figures}, row["outcome"]) == (approx(figures), "worse")
+    assert compared(lab, "kernel=old", "kernel=new")[None]["outcome"] == "same"  # one of the three hosts held
     assert "1 value with errors left out: ipc" in lab.cli("compare", "kernel=old", "kernel=new").err
 
 
-def test_two_runs_have_a_direction_but_no_spread(lab, two_weeks):
+def test_two_runs_have_a_direction_but_no_test(lab, two_weeks):
     row = compared(lab, *(f"dumps/host=a/benchmark=web/kernel={kernel}" for kernel in ("new", "old")))[None]
-    assert (row["change"], row["exceeds_spread"], row["outcome"]) == (approx(0.5), None, "better")
+    assert (row["change"], row["p_value"], row["outcome"]) == (approx(0.5), None, "better")
 
 
-def test_two_runs_that_differ_by_rounding_are_the_same(lab):
-    record(lab, "a", 1, 2.0)
-    record(lab, "b", 1, 2.001)
-    lab.run("dumps")
-    assert compared(lab, "host=a", "host=b")[None]["outcome"] == "same"
+def test_two_runs_that_differ_by_rounding_are_the_same(lab, single_runs):
+    assert compared(lab, "host=b", "host=c")[None]["outcome"] == "same"
 
 
 def test_a_host_with_two_sockets_is_no_outlier(lab):
@@ -61,10 +90,7 @@ def test_a_host_with_two_sockets_is_no_outlier(lab):
     assert example(lab, "outlier_hosts") == []
 
 
-def test_benchmarks_are_not_mixed(lab):
-    for kernel, benchmark, ipc in (("old", "web", 1), ("old", "db", 3), ("new", "web", 2)):
-        record(lab, "a", 1, ipc, kernel, benchmark)
-    lab.run("dumps")
+def test_benchmarks_are_not_mixed(lab, single_runs):
     rows = compared(lab, "kernel=old", "kernel=new")
     assert {name: row["outcome"] for name, row in rows.items()} == {"db": None, "web": "better"}
 
@@ -79,7 +105,8 @@ def test_a_side_that_cannot_be_used_is_explained(lab, two_weeks):
         assert words in lab.cli("compare", "kernel=old", side, status=2).err
 
 
-def test_the_example_queries_give_known_answers(lab, two_weeks):
+def test_the_example_queries_give_known_answers(lab, two_weeks_folder):
+    shutil.copytree(two_weeks_folder / "counterhouse-data", lab.folder / "counterhouse-data")
     assert [(row["host"], round(row["change_pct"])) for row in example(lab, "regressions")] == [("a", -26), ("b", -25)]
     assert [(row["host"], row["off_pct"]) for row in example(lab, "outlier_hosts")] == [("c", approx(40))]
     assert [row["host"] for row in example(lab, "flagged_values")] == ["d"]

@@ -33,8 +33,7 @@ def compared(results, benchmarks=None):
     return judged(rows, {one: {"host": None, "labels": {}, "source": f"{one}/perf", "in_b": one in b} for one in a + b})
 
 
-def test_the_spread_is_twice_the_pooled_deviation_and_two_runs_a_side_prove_little():
-    # Each value is 1 from its group's mean, so the pooled variance is 4 / 2.
+def test_two_runs_a_side_prove_little():
     rows = compared("""
         run_id | metric  | value
         a1     | ipc     | 9
@@ -50,9 +49,9 @@ def test_the_spread_is_twice_the_pooled_deviation_and_two_runs_a_side_prove_litt
     expect(
         rows,
         """
-        metric  | a  | b  | change | change_pct | spread       | exceeds_spread | outcome
-        ipc     | 10 | 15 | 5      | 50         | 2 * 2 ** 0.5 | true           | same
-        latency | 10 | 12 | 2      | 20         | 2 * 2 ** 0.5 | false          | same
+        metric  | a  | b  | change | change_pct | outcome
+        ipc     | 10 | 15 | 5      | 50         | same
+        latency | 10 | 12 | 2      | 20         | same
         """,
         in_order=True,
     )
@@ -73,11 +72,11 @@ def test_single_runs_differ_beyond_a_thousandth_and_the_metric_says_which_is_bet
     expect(
         rows,
         """
-        metric     | change_pct | spread | outcome
-        ipc        | 0.05       | null   | same
-        latency    | 0.2        | null   | worse
-        undirected | 50         | null   | changed
-        one_sided  | null       | null   | null
+        metric     | change_pct | outcome
+        ipc        | 0.05       | same
+        latency    | 0.2        | worse
+        undirected | 50         | changed
+        one_sided  | null       | null
         """,
     )
 
