@@ -111,19 +111,7 @@ STEPS: dict[int, dict[str, Step]] = {
     },
     3: {"removals": _removals_with_dumps, "sources": _with_copies_unstamped},
 }
-# The new columns that views read, as SQL for the files of the format before.
-_VIEW_COLUMNS = {
-    2: {
-        "run_metrics": "NULL::DOUBLE AS unit_factor",
-        "runs": "format = 'probe' AS has_cases, NULL::INTEGER AS position, NULL::VARCHAR[] AS pass_dumps, "
-        "NULL::MAP(VARCHAR, VARCHAR) AS score_units, NULL::MAP(VARCHAR, VARCHAR) AS score_directions",
-    }
-}
 
 
 def pending_steps(format_version: int, table: str) -> list[Step]:
     return [step[table] for version, step in sorted(STEPS.items()) if version > format_version and table in step]
-
-
-def pending_columns(format_version: int, table: str) -> list[str]:
-    return [new[table] for version, new in sorted(_VIEW_COLUMNS.items()) if version > format_version and table in new]

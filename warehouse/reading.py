@@ -21,7 +21,7 @@ from counterhouse.warehouse.checked_reads import (
     without_damage,
 )
 from counterhouse.warehouse.engine import Connection, connect
-from counterhouse.warehouse.manifest import Manifest, read_manifest, required_manifest
+from counterhouse.warehouse.manifest import FORMAT_VERSION, Manifest, read_manifest, required_manifest
 from counterhouse.warehouse.storage import OnRead
 
 if TYPE_CHECKING:
@@ -63,8 +63,12 @@ def open_read_only(root: Path) -> Connection:
 
 
 def repoint(root: Path) -> None:
-    """Mends the views of a warehouse that was copied or moved, if there is one."""
-    if (manifest := read_manifest(root)) and not views.are_current(root.resolve(), manifest):
+    """Mends the views of a warehouse that was copied or moved, if there is one. An older one is left as it is."""
+    if (
+        (manifest := read_manifest(root))
+        and not _is_older(manifest)
+        and not views.are_current(root.resolve(), manifest)
+    ):
         _repair(root.resolve())
 
 
@@ -104,13 +108,13 @@ def _selected(
     try:
         return read_views(root, select)
     except (duckdb.Error, OSError) as error:
-        raise UserError(
-            re.split(r"\n+(?:At:|Traceback)", str(error))[0]
-        ) from error
+        raise UserError(re.split(r"\n+(?:At:|Traceback)", str(error))[0]) from error
 
 
 def _open_views(root: Path, manifest: Manifest, on_read: OnRead | None = None) -> Connection:
     """Also works in a warehouse that was moved or cannot be written."""
+    if _is_older(manifest):
+        return _views_in_memory(root, manifest, on_read)
     if connection := views.open_current(root, manifest):
         return views.reach_files(connection, root, on_read)
     _repair(root)
@@ -118,9 +122,17 @@ def _open_views(root: Path, manifest: Manifest, on_read: OnRead | None = None) -
 
 
 def _views_in_memory(root: Path, manifest: Manifest, on_read: OnRead | None = None) -> Connection:
-    connection = connect()
-    views.create(connection, root, manifest, on_read=on_read)
+    connection, migrated = connect(), {}
+    if _is_older(manifest):
+        from counterhouse.warehouse.drafts import migrated_tables  # it loads Arrow, which most queries do without
+
+        migrated = migrated_tables(connection, root, manifest)
+    views.create(connection, root, manifest, migrated, on_read)
     return connection
+
+
+def _is_older(manifest: Manifest) -> bool:
+    return manifest.format_version < FORMAT_VERSION
 
 
 def _suspects(root: Path, reads: Reads) -> Choice:

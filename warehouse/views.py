@@ -15,7 +15,7 @@ from counterhouse.common.locations import is_remote
 from counterhouse.common.text import digest
 from counterhouse.warehouse import storage
 from counterhouse.warehouse.engine import Connection, connect, identifier, literal
-from counterhouse.warehouse.manifest import FORMAT_VERSION, Manifest
+from counterhouse.warehouse.manifest import Manifest
 from counterhouse.warehouse.storage import OnRead
 
 FILE_NAME = "counterhouse.duckdb"
@@ -29,18 +29,14 @@ VIEWS = (
     *("kernel_metrics", "scores", "formulas", "specs", "run_specs", "events", "topology", "rejects", "removals"),
     *("alerts", "changes", "roofline"),
 )
-# The columns of the tables that an older warehouse lacks until its next night.
-_LATER_TABLES = {
-    "events": "'' AS platform, '' AS event, [''] AS spellings, '' AS unit, [''] AS metrics",
-    "changes": "'' AS change_id, '' AS cause_id, '' AS kind, '' AS metric, '' AS unit, '' AS platform, "
-    "'' AS benchmark, '' AS sweep, [''] AS hosts, now() AS changed_at, 0e0 AS before, 0e0 AS after, '' AS outcome, "
-    "'' AS explanation, true AS is_score, true AS stands, true AS is_accepted, true AS is_withdrawn",
-}
 
 
 @contextmanager
 def replaced(root: Path, manifest: Manifest) -> Iterator[None]:
     """Builds the file before the block, and puts it in place afterwards."""
+    if not any(file.rows for _, file in manifest.in_service()):  # a new warehouse, whose first night follows at once
+        yield
+        return
     with TemporaryDirectory(prefix="counterhouse-") if is_remote(root) else nullcontext(root) as folder:
         draft = Path(folder, DRAFT_PATTERN.replace("*", f"{os.getpid()}.duckdb"))
         draft.unlink(missing_ok=True)
@@ -97,15 +93,13 @@ def create(
     on_read: OnRead | None = None,
 ) -> dict[str, str]:
     """`instead` has queries to use in place of some stored tables. Returns the fault of each broken user view."""
-    reach_files(connection, root, on_read).execute("BEGIN; CREATE SCHEMA stored; CREATE SCHEMA shipped")
     internal = "Internal: its columns may change. Use the views of the main schema."
-    _create_view(connection, "stored.built_from", f"SELECT {literal(_stamp(root, manifest))} AS stamp", internal)
-    queries = {table: f"SELECT {columns} WHERE false" for table, columns in _LATER_TABLES.items()}
-    queries |= {table: stored_rows(root, manifest, table) for table in manifest.files}
-    for table, query in (queries | dict(instead or {})).items():
-        _create_view(connection, f"stored.{table}", query, internal)
-    _create_shipped_views(connection, taken={Path(file).stem.lower() for file in manifest.user_views})
-    connection.execute("COMMIT")
+    queries = {"built_from": f"SELECT {literal(_stamp(root, manifest))} AS stamp"}
+    queries |= {table: stored_rows(root, manifest, table) for table in manifest.files} | dict(instead or {})
+    stored = (_view_statements(f"stored.{table}", query, internal) for table, query in queries.items())
+    shipped = _shipped_statements(frozenset(Path(file).stem.lower() for file in manifest.user_views))
+    script = ["BEGIN; CREATE SCHEMA stored; CREATE SCHEMA shipped", *stored, *shipped, "COMMIT"]
+    reach_files(connection, root, on_read).execute(";\n".join(script))
     return _create_user_views(connection, manifest.user_views)
 
 
@@ -124,22 +118,21 @@ def column_comments(text: str) -> dict[str, str]:
     return dict(re.findall(r"(\w+),? -- (.+)$", text, re.MULTILINE))
 
 
-def _create_view(connection: Connection, name: str, query: str, comment: str) -> None:
-    connection.execute(f"CREATE VIEW {name} AS {query}")
-    connection.execute(f"COMMENT ON VIEW {name} IS {literal(comment)}")
+def _view_statements(name: str, query: str, comment: str) -> str:
+    return f"CREATE VIEW {name} AS {query}\n; COMMENT ON VIEW {name} IS {literal(comment)}"
 
 
-def _create_shipped_views(connection: Connection, taken: set[str]) -> None:
+def _shipped_statements(taken: frozenset[str]) -> Iterator[str]:
     """A view whose name a user has taken goes into the schema `shipped`, and the other views read it there."""
     places = {name: f"{'shipped' if name in taken else 'main'}.{name}" for name in VIEWS}
     comments: dict[str, str] = {}
     for name, place in places.items():
         text = sql.load(f"views/{name}")
         query = re.sub(r"(?:(?<=FROM )|(?<=JOIN ))\w+", lambda table: places.get(table[0], table[0]), text)
-        _create_view(connection, place, query, first_comment(text))
+        yield _view_statements(place, query, first_comment(text))
         comments = column_comments(text) or comments  # a SELECT * has the columns of the view before it
         for column, comment in comments.items():
-            connection.execute(f"COMMENT ON COLUMN {place}.{identifier(column)} IS {literal(comment)}")
+            yield f"COMMENT ON COLUMN {place}.{identifier(column)} IS {literal(comment)}"
 
 
 def _create_user_views(connection: Connection, user_views: dict[str, str]) -> dict[str, str]:
@@ -164,7 +157,7 @@ def _create_user_view(connection: Connection, file: str, text: str) -> str | Non
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
             return "a view's file must hold exactly one SELECT"
         comment = first_comment(text) or f"From {Path(file).name} in the catalog."
-        _create_view(connection, identifier(Path(file).stem), statements[0].query, comment)
+        connection.execute(_view_statements(identifier(Path(file).stem), statements[0].query, comment))
     except (duckdb.TransactionException, duckdb.FatalException):  # the disk's fault, and not the view's
         raise
     except duckdb.Error as error:
@@ -178,15 +171,13 @@ def _create_user_view(connection: Connection, file: str, text: str) -> str | Non
 def stored_rows(root: Path, manifest: Manifest, table: str) -> str:
     """SQL that reads a table's live files, by their absolute paths."""
     paths = ", ".join(literal(glob.escape(str(root / file.path))) for file in manifest.files[table])
-    columns = ["*"]
-    if manifest.format_version < FORMAT_VERSION:
-        from counterhouse.warehouse.migrations import pending_columns  # it loads Arrow, which a query does without
+    return undamaged_rows(manifest, table, f"read_parquet([{paths}], hive_partitioning = false)")
 
-        columns += pending_columns(manifest.format_version, table)
-    # What other files hold of a damaged part is left out too, as a sum over half of a run would be wrong.
+
+def undamaged_rows(manifest: Manifest, table: str, source: str) -> str:
+    """What other files hold of a damaged part is left out too, as a sum over half of a run would be wrong."""
     damaged = ", ".join(map(literal, sorted(manifest.damaged_parts(table))))
-    query = f"SELECT {', '.join(columns)} FROM read_parquet([{paths}], hive_partitioning = false)"
-    return f"{query} WHERE part NOT IN ({damaged})" if damaged else query
+    return f"SELECT * FROM {source} WHERE part NOT IN ({damaged})" if damaged else f"SELECT * FROM {source}"
 
 
 def _stamp(root: Path, manifest: Manifest) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import counterhouse
 from counterhouse.warehouse import transaction
 from counterhouse.warehouse.manifest import FORMAT_VERSION, read_manifest
 from counterhouse.warehouse.views import VIEWS
@@ -25,6 +26,23 @@ def thaw(lab, name):
     shutil.unpack_archive(Path(__file__).parent / "frozen" / f"{name}.tar.gz", lab.folder)
 
 
+def column(views, query):
+    return [row[0] for row in views.sql(query).fetchall()]
+
+
+def files():
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in WAREHOUSE.rglob("*") if path.is_file()}
+
+
+def flip_a_byte(table, offset):
+    """In the table's largest file. Returns its path."""
+    path = WAREHOUSE / max(read_manifest(WAREHOUSE).files[table], key=lambda file: file.rows).path
+    content = bytearray(path.read_bytes())
+    content[offset] ^= 1
+    path.write_bytes(content)
+    return path
+
+
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_warehouse_of_each_format_opens_whole(lab, version):
     """Each holds three synthetic runs: a healthy one, one with an impossible IPC, and a latency probe."""
@@ -32,17 +50,44 @@ def test_a_warehouse_of_each_format_opens_whole(lab, version):
     assert read_manifest(WAREHOUSE).format_version == version
     other = lab.catalog("platforms: {generic: {specs: {max_count_rate: 6e13 /s}}}")
     for _ in ("as stored", "derived again from its readings"):
-        assert lab.column("SELECT host FROM runs ORDER BY 1") == ["cpu-01", "cpu-02", "sim-01"]
-        assert lab.column("SELECT count(*) FROM counters") == [11]
-        assert lab.column("SELECT value FROM metrics WHERE metric = 'ipc' ORDER BY 1") == [1.5, 2, 30, 40]
-        assert lab.column("SELECT value FROM trusted_metrics WHERE metric = 'ipc'") == [1.75]
-        assert lab.column("SELECT value FROM kernel_metrics WHERE metric = 'latency_floor'") == pytest.approx([118.5])
-        assert lab.query("SELECT hosts, state FROM alerts") == [{"hosts": ["cpu-02"], "state": "open"}]
-        assert lab.column("SELECT labels['data'] FROM runs") == ["synthetic"] * 3
-        assert {view for view in VIEWS if not lab.query(f"FROM {view} LIMIT 1")} - {"events"} == EMPTY_VIEWS
+        with counterhouse.connect() as views:
+            assert column(views, "SELECT host FROM runs ORDER BY 1") == ["cpu-01", "cpu-02", "sim-01"]
+            assert column(views, "SELECT count(*) FROM counters") == [11]
+            assert column(views, "SELECT value FROM metrics WHERE metric = 'ipc' ORDER BY 1") == [1.5, 2, 30, 40]
+            assert column(views, "SELECT value FROM trusted_metrics WHERE metric = 'ipc'") == [1.75]
+            floors = column(views, "SELECT value FROM kernel_metrics WHERE metric = 'latency_floor'")
+            assert floors == pytest.approx([118.5])
+            assert views.sql("SELECT hosts, state FROM alerts").fetchall() == [(["cpu-02"], "open")]
+            assert column(views, "SELECT labels['data'] FROM runs") == ["synthetic"] * 3
+            assert {view for view in VIEWS if not column(views, f"FROM {view} LIMIT 1")} - {"events"} == EMPTY_VIEWS
         recomputed = lab.run(*other)["runs_recomputed"]
     assert (recomputed, read_manifest(WAREHOUSE).format_version) == (0, FORMAT_VERSION)
     assert lab.query("FROM events LIMIT 1")  # a night fills it from the catalog
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
+def test_reading_an_older_warehouse_leaves_it_as_it_is(lab, version):
+    thaw(lab, f"format-{version}")
+    before = files()
+    (run,) = lab.column("SELECT run_id FROM runs WHERE host = 'cpu-02'")
+    with counterhouse.connect() as views:
+        assert column(views.cursor(), "SELECT value FROM trusted_metrics WHERE metric = 'ipc'") == [1.75]
+    lab.cli("report", "--output", "report.html")
+    assert "cpu-02" in Path("report.html").read_text()
+    rows = lab.cli("compare", "host=cpu-01", "host=cpu-02", "--format", "json").rows
+    assert [(row["a"], row["left_out"]) for row in rows if row["metric"] == "ipc"] == [(1.75, 1)]
+    assert "above its ceiling" in lab.cli("explain", run, "ipc").out
+    assert files() == before
+
+
+def test_the_digests_of_an_older_warehouse_are_checked(lab):
+    thaw(lab, "format-2")
+    readings = flip_a_byte("readings", 20)
+    outcome = lab.cli("query", "SELECT count(*) AS readings FROM counters", "--format", "json")
+    assert (outcome.rows[0]["readings"] < 11, readings.name in outcome.err) == (True, True)
+    sources = flip_a_byte("sources", 20)  # a table that has a step
+    (WAREHOUSE / f"counterhouse-spares/{sources.stem}.spare").unlink()
+    assert f"{sources.name}: does not match its digest" in lab.cli("query", "FROM runs", status=2).err
 
 
 def test_format_1_keeps_its_run_ids_mutes_removals_and_user_views(lab):
