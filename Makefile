@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 DEMO := --warehouse build/demo
 EVENT_LISTS ?= build/pmu-events
 
-.PHONY: install test test-slow lint lint-events demo mutations crashes detection bench
+.PHONY: install bytecode test test-slow lint lint-events demo mutations crashes detection bench
 
 install: $(VENV)/.installed
 
@@ -13,10 +13,14 @@ $(VENV)/.installed: pyproject.toml
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
-test: install
+# Where PYTHONDONTWRITEBYTECODE is set, each new process would otherwise compile the package again.
+bytecode: install
+	$(BIN)/python -m compileall -q -x '/(\.|build/|tests/)' .
+
+test: bytecode
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m 'not slow'
 
-test-slow: install
+test-slow: bytecode
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m slow
 
 lint: install
@@ -45,8 +49,7 @@ crashes: install
 detection: install
 	$(BIN)/python benchmarks/detection.py $(SERIES) $(OTAVA)
 
-bench: install
-	$(BIN)/python -m compileall -q -x '/(\.|build/|tests/)' .
+bench: bytecode
 	$(BIN)/python benchmarks/speed.py $(CASES) $(if $(DCPERF),--dcperf '$(DCPERF)') $(if $(ROCPROF),--rocprof '$(ROCPROF)')
 
 demo: install

@@ -159,6 +159,13 @@ def analyze(bench: Bench) -> Iterator[Row]:
     yield _against("`analyze --no-checks` on one of them", measures, peer, dump)
 
 
+def smallest(bench: Bench) -> Iterator[Row]:
+    bare = partial(run, [sys.executable, "-c", "import great_expectations"])
+    ours, theirs = medians(bench.repeats, partial(bench.first_night, "tiny"), bare)
+    ratio = f"{ours.seconds / theirs.seconds:.1f}x"
+    yield Row("The smallest night", ours, f"`import great_expectations`: {theirs}", ratio)
+
+
 def change(bench: Bench) -> Iterator[Row]:
     trials = (partial(work, name) for work in (bench.first_night, bench.change) for name in ("tiny", "fleet"))
     tiny, whole, tiny_change, changed = (one.seconds for one in medians(bench.repeats, *trials))
@@ -255,7 +262,7 @@ def _megabytes(folder: Path) -> float:
 def main() -> None:
     cases = {
         case.__name__: case
-        for case in (forms, lines, fleet, analyze, change, short, gpu, memory, history, cores, idle, query)
+        for case in (forms, lines, fleet, analyze, smallest, change, short, gpu, memory, history, cores, idle, query)
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"Any of {', '.join(cases)}. Default: all.")
