@@ -12,7 +12,7 @@ from counterhouse.warehouse.schemas import Row
 def catalog_changes(stored_formulas: list[Row], catalog: Catalog) -> list[Row]:
     """A change that platforms inherit is listed once, on the platform that has it first."""
     before = {(row["platform"], row["metric"]): row for row in stored_formulas if row["valid_to"] is None}
-    after = {(row["platform"], row["metric"]): row for row in formula_rows(catalog)}
+    after = {(row["platform"], row["metric"]): row for row in formula_rows(catalog.platforms.values())}
     known_platforms = {platform for platform, _ in before}
     changes = [
         (platform, metric, *change)

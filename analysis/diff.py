@@ -10,7 +10,7 @@ from counterhouse.analysis.catalog_changes import catalog_changes
 from counterhouse.catalog.model import Catalog, Problem
 from counterhouse.common.threads import progress
 from counterhouse.expectations.factors import name_factor
-from counterhouse.expectations.lint import lint, where_made
+from counterhouse.expectations.lint import lint_if_changed, where_made
 from counterhouse.expectations.user_suites import apply_suites
 from counterhouse.expectations.validation import Validated, validate, with_stored
 from counterhouse.transforms.derive import collected
@@ -27,7 +27,7 @@ _DRAFT_PART = "draft"
 
 
 def diff(snapshot: Snapshot, catalog: Catalog) -> list[Row]:
-    problems = lint(catalog)
+    problems = lint_if_changed(catalog, snapshot)
     work = plan(snapshot, Versions(catalog, problems))
     stale = work.stale
 

@@ -64,7 +64,7 @@ def _derived(snapshot: Snapshot, run: Run, metric: str, health_part: str) -> dic
     """The run's stored tables. They are derived afresh only for a catalog that the warehouse has not used yet."""
     catalog = run.catalog
     shown = set(run.platform.metrics) if run.facts.cases else {metric}  # a probe's cases show their other figures too
-    if Versions(catalog, lint_if_changed(catalog, snapshot.manifest)).whole != snapshot.manifest.catalog_version:
+    if Versions(catalog, lint_if_changed(catalog, snapshot)).whole != snapshot.manifest.catalog_version:
         skipped = run.platform.metrics.keys() - shown
         tables = collected(derive_stored(snapshot, run_inputs([run]), catalog, lint_errors([]), skipped))
         return tables | {"results": tables["draft_metrics"]}

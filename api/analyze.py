@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from counterhouse import sql
 from counterhouse.analysis.unused import unused_note
 from counterhouse.catalog.model import Catalog, Problem, once_each
-from counterhouse.catalog.tables import catalog_tables
+from counterhouse.catalog.tables import platform_tables, with_history
 from counterhouse.common.arrays import repeated
 from counterhouse.common.errors import Location, UserError
 from counterhouse.common.text import digest
@@ -99,7 +99,9 @@ class Analysis:
         tables = {name: self.tables[name] for name in ("samples", "metrics", "kernel_metrics")} | results
         tables["runs"] = table_of("runs", [run.row() for run in self.runs])
         if self.catalog.suites:  # they may read any view
-            tables |= catalog_tables(self.catalog, [], datetime.now(UTC)) | {"readings": self.tables["readings"]}
+            listing = platform_tables(self.catalog.platforms.values())
+            tables |= with_history(listing, table_of("formulas", []), datetime.now(UTC))
+            tables["readings"] = self.tables["readings"]
         for name in ("metrics", "kernel_metrics", "run_metrics"):
             rows = tables[name]
             tables[name] = rows.set_column(rows.column_names.index("part"), "part", repeated("", len(rows)))

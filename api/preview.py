@@ -5,7 +5,7 @@ from itertools import chain
 
 from counterhouse.catalog.loader import read_folders
 from counterhouse.common.machine import default_workers
-from counterhouse.expectations.lint import lint_if_changed
+from counterhouse.expectations.lint import lint_arrivals, lint_if_changed
 from counterhouse.flows.guard import Guard
 from counterhouse.flows.guarded_reader import GuardedReader, file_batches
 from counterhouse.flows.job import Job
@@ -33,7 +33,8 @@ def preview(job: Job) -> list[Row]:
         read = chain.from_iterable(pool.map(reader.read, file_batches(pending, ledger, len(pending))))
         found = register(listing, read, snapshot, catalog, credentials, reader.read_as_new)
     runs, absorbed = rearrange(snapshot, found.runs, found.dumps, found.read_dumps, catalog)
-    versions = Versions(catalog, lint_if_changed(catalog, snapshot.manifest))
+    of_arrivals = lint_arrivals(catalog, snapshot, {run.platform for run in runs})
+    versions = Versions(catalog, lint_if_changed(catalog, snapshot) + of_arrivals)
     work = plan(snapshot, versions, runs, found.read_dumps, absorbed)
 
     actions: dict[str, tuple[str, str | None]] = {row["run_id"]: ("update", None) for row in work.rows}

@@ -36,7 +36,7 @@ def remove(job: Job, name: str) -> Row:
         transaction.replace("removals", "run_id", (), table_of("removals", removed))
         transaction.replace("findings", "run_id", *revise_vanished(transaction, snapshot, ()))
         revise_changes(transaction)
-        tables, _ = revise_alerts(transaction, catalog, lint_if_changed(catalog, transaction.manifest), now)
+        tables, _ = revise_alerts(transaction, catalog, lint_if_changed(catalog, transaction), now)
         transaction.overwrite(**tables)
         transaction.commit()
     return run

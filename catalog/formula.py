@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
+from counterhouse.catalog.identity_cache import cached_by_identity
 from counterhouse.catalog.units import Quantity, parse_quantity
 from counterhouse.common.errors import unknown
 
@@ -121,6 +122,7 @@ def walk(node: Node | None) -> Iterator[Node]:
             waiting += part.valid_if, part.formula
 
 
+@cached_by_identity
 def refs(*nodes: Node | None) -> tuple[Ref, ...]:
     """The distinct inputs of some formulas, in order of appearance."""
     return tuple(dict.fromkeys(part for node in nodes for part in walk(node) if isinstance(part, Ref)))
@@ -138,10 +140,12 @@ def needed_specs(node: Node | None) -> set[str]:
     return set()
 
 
+@cached_by_identity
 def events(*nodes: Node | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(ref.name for ref in refs(*nodes) if ref.kind in EVENT_KINDS))
 
 
+@cached_by_identity
 def metrics_used(*nodes: Node | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(part.metric for node in nodes for part in walk(node) if isinstance(part, Inlined)))
 

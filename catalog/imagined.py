@@ -1,8 +1,11 @@
 """An imagined workload, so that formulas can be computed with no data."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from math import prod
 
 import numpy as np
 
@@ -24,16 +27,16 @@ class Collection:
 
 def imagine(formulas: Sequence[tuple[Platform, Node]], collections: Sequence[Collection]) -> list[Floats]:
     """For each formula, its value by collection and trial."""
-    columns: dict[tuple[Ref, float | None], Floats] = {}
-
-    def column(platform: Platform, ref: Ref) -> Floats:
-        key = ref, _size(platform, ref)
-        if key not in columns:
-            columns[key] = np.concatenate([_input(*key, collection) for collection in collections])
-        return columns[key]
-
-    work = [(unconditional(node), {ref: column(platform, ref) for ref in refs(node)}) for platform, node in formulas]
-    return [values.reshape(len(collections), TRIALS) for values in evaluate(work, len(collections) * TRIALS)]
+    # Platforms share most formulas, so each platform gets rows of its own, and each formula is computed once.
+    rows = {platform: row for row, platform in enumerate(dict.fromkeys(platform for platform, _ in formulas))}
+    shape, nodes = (len(rows), len(collections), TRIALS), {id(node): node for _, node in formulas}
+    inputs: dict[Ref, Floats] = defaultdict(lambda: np.full(shape, np.nan))
+    for platform, ref in dict.fromkeys((platform, ref) for platform, node in formulas for ref in refs(node)):
+        inputs[ref][rows[platform]] = [_input(ref, _size(platform, ref), collection) for collection in collections]
+    columns = {ref: values.ravel() for ref, values in inputs.items()}
+    computed = evaluate([(unconditional(node), columns) for node in nodes.values()], prod(shape))
+    results = {key: values.reshape(shape) for key, values in zip(nodes, computed, strict=True)}
+    return [results[id(node)][rows[platform]] for platform, node in formulas]
 
 
 def _size(platform: Platform, ref: Ref) -> float | None:
@@ -43,6 +46,7 @@ def _size(platform: Platform, ref: Ref) -> float | None:
     return quantity.base if quantity else None
 
 
+@lru_cache(maxsize=4096)
 def _input(ref: Ref, size: float | None, collection: Collection) -> Floats:
     random = np.random.default_rng(zlib.crc32(ref.name.encode()))
     rate, own_share = 10 ** random.uniform(7, 10, TRIALS), random.uniform(0.05, 0.95, TRIALS)

@@ -3,31 +3,35 @@
 import keyword
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ValidationError
 
 from counterhouse.catalog.event_names import EventName, parse_event
 from counterhouse.catalog.formula import RESERVED
+from counterhouse.catalog.identity_cache import cached_by_identity
 from counterhouse.catalog.model import (
     GENERIC,
     SHIPPED,
     Catalog,
     Event,
-    Formulas,
     NamedCode,
     Platform,
     Spec,
     UserSuite,
     UserView,
     is_shipped,
+    is_shipped_file,
 )
 from counterhouse.catalog.resolver import resolve
-from counterhouse.catalog.schema import CatalogFile, EventEntry, PlatformEntry, SpecEntry
+from counterhouse.catalog.schema import CatalogFile, CheckEntry, EventEntry, MetricEntry, PlatformEntry, SpecEntry
 from counterhouse.catalog.topology import Topology
 from counterhouse.catalog.units import parse_count_unit, parse_quantity, parse_unit
-from counterhouse.common.documents import Key, locate, overlay, parse_yaml, validate
+from counterhouse.common.documents import Key, as_list, locate, overlay, parse_yaml, validate
 from counterhouse.common.errors import Location, UserError, unknown
 from counterhouse.common.text import digest, read_text, shown
 
@@ -37,6 +41,14 @@ Document = dict[str, Any]
 _SHORT_FORMS = {"specs": "value", "datasheet": "value", "events": "event", "metrics": "formula", "checks": "condition"}
 _SUITES = (".json", "expectations")
 _NOT_INHERITED = ("match", "family", "extends", "description")
+_ENTRY_MODELS: dict[str, type[BaseModel]] = {
+    "specs": SpecEntry,
+    "events": EventEntry,
+    "metrics": MetricEntry,
+    "checks": CheckEntry,
+}
+_EMPTY: Document = {}
+Synonyms = dict[EventName, tuple[EventName, ...]]
 
 
 def load_catalog(folders: Sequence[Path] = (), only: str | None = None) -> Catalog:
@@ -105,6 +117,34 @@ def _files(folder: Path) -> list[Path]:
     return files
 
 
+class _Layer(NamedTuple):
+    """What a file says of one platform."""
+
+    platform: str
+    where: Location | None
+    body: Document | None  # None removes the platform
+    declares: bool  # a metric set only mentions its platforms
+
+
+@lru_cache(maxsize=100)
+def _layers_in(path: Path, text: str) -> list[_Layer]:
+    document = parse_yaml(text, shown(path))
+    parsed = validate(CatalogFile, document, Location(shown(path)))
+    layers = [
+        _Layer(str(name), name.where, body and _spelled_out(body), declares=True)
+        for name, body in (document.get("platforms") or {}).items()
+    ]
+    for metric_set, written in zip(parsed.metric_sets or (), document.get("metric_sets") or (), strict=True):
+        body = _spelled_out(
+            {key: written[key] for key in written if key in ("events", "metrics", "checks", "orderings")}
+        )
+        for entry in body.get("metrics", {}).values():
+            if isinstance(entry, dict) and "formula" in entry:
+                entry.setdefault("units", metric_set.units)
+        layers += [_Layer(name, locate(written, "platforms"), body, declares=False) for name in metric_set.platforms]
+    return layers
+
+
 class _Layers:
     """Everything written about each platform, in order. Merging waits, so that a null can remove what is inherited."""
 
@@ -115,27 +155,15 @@ class _Layers:
         self.files: list[tuple[tuple[Path, str], set[str]]] = []  # with the platforms that each speaks of
 
     def add(self, path: Path, text: str) -> None:
-        document = parse_yaml(text, shown(path))
-        parsed = validate(CatalogFile, document, Location(shown(path)))
-        in_sets = (name for metric_set in parsed.metric_sets or () for name in metric_set.platforms)
-        self.files.append(((path, text), {*(parsed.platforms or ()), *in_sets}))
-        for name, body in (document.get("platforms") or {}).items():
+        layers = _layers_in(path, text)
+        self.files.append(((path, text), {layer.platform for layer in layers}))
+        for name, where, body, declares in layers:
             if body is None and name in self.declared and name != GENERIC:
                 del self.declared[name], self.by_platform[name]
                 self.mentioned.pop(name, None)
             else:
-                self.declared.setdefault(str(name), name.where)
-                self.by_platform[name].append(_spelled_out(body or {}))
-        for metric_set, body in zip(parsed.metric_sets or (), document.get("metric_sets") or (), strict=True):
-            layer = _spelled_out(
-                {key: body[key] for key in body if key in ("events", "metrics", "checks", "orderings")}
-            )
-            for entry in layer.get("metrics", {}).values():
-                if isinstance(entry, dict) and "formula" in entry:
-                    entry.setdefault("units", metric_set.units)
-            for name in metric_set.platforms:
-                self.mentioned.setdefault(name, locate(body, "platforms"))
-                self.by_platform[name].append(layer)
+                (self.declared if declares else self.mentioned).setdefault(name, where)
+                self.by_platform[name].append(body or _EMPTY)
 
     def refuse_undeclared_platforms(self) -> None:
         for name, where in self.mentioned.items():
@@ -160,17 +188,35 @@ class _Layers:
         return tuple(file for file, names in self.files if names & lineage)
 
     def merged(self, lineage: tuple[str, ...]) -> Document:
-        document: Document = {}
+        document = _EMPTY
         for ancestor in lineage:
-            document = {key: value for key, value in document.items() if key not in _NOT_INHERITED}
+            document = _inherited(document)
             for layer in self.by_platform[ancestor]:
-                document = overlay(document, layer)
-        # A shipped platform may adjust a metric that a user has removed from its parent.
-        metrics = document.get("metrics", {})
-        for name in [name for name in metrics if isinstance(metrics[name], dict) and "formula" not in metrics[name]]:
-            if is_shipped(locate(metrics, name)):
-                del metrics[name]
-        return document
+                document = _overlaid(document, layer)
+        return document | {"metrics": _with_formulas(document["metrics"])} if "metrics" in document else document
+
+
+@cached_by_identity
+def _inherited(document: Document) -> Document:
+    return {key: value for key, value in document.items() if key not in _NOT_INHERITED}
+
+
+@cached_by_identity
+def _overlaid(base: Document, layer: Document) -> Document:
+    """Like `overlay`, but an entry that several platforms have from the same layers is the same object on all."""
+    nested = {key: value for key, value in layer.items() if isinstance(value, dict)}
+    below = {key: base[key] for key in nested if isinstance(base.get(key), dict)}
+    merged = overlay(base, layer | dict.fromkeys(nested, ""))
+    return merged | {key: _overlaid(below.get(key, _EMPTY), value) for key, value in nested.items()}
+
+
+@cached_by_identity
+def _with_formulas(metrics: Any) -> Any:
+    """A shipped platform may adjust a metric that a user has removed from its parent."""
+    if not isinstance(metrics, dict):
+        return metrics
+    lost = {name for name, entry in metrics.items() if isinstance(entry, dict) and "formula" not in entry}
+    return {name: entry for name, entry in metrics.items() if not (name in lost and is_shipped(name.where))}
 
 
 def _spelled_out(layer: Document) -> Document:
@@ -204,10 +250,7 @@ def _beside(written: Key, implied: str) -> Key:
 def _platform(name: str, layers: _Layers) -> Platform:
     lineage = layers.lineage(name)
     document = layers.merged(lineage)
-    is_as_shipped = all(path.is_relative_to(SHIPPED) for path, _ in layers.origins(name))
-    # Most commands use one platform, so the shipped formulas of the others are not even validated.
-    later: Document = {key: document[key] for key in ("metrics", "checks") if is_as_shipped and key in document}
-    entry = validate(PlatformEntry, {key: document[key] for key in document if key not in later}, layers.declared[name])
+    entry = _validated(document, layers.declared[name])
     for section in ("specs", "events", "metrics"):
         for key in getattr(entry, section):
             if not key.isidentifier() or keyword.iskeyword(key) or (section != "specs" and key in RESERVED):
@@ -219,14 +262,11 @@ def _platform(name: str, layers: _Layers) -> Platform:
             raise UserError(f"{key}: {unknown('metric', ordering.metric, entry.metrics)}", where)
     for section, field_name in (("specs", "divides_with"), ("events", "counters_per_socket")):
         for key, one in getattr(entry, section).items():
-            where, spec = locate(document, section, key, field_name), getattr(one, field_name)
-            if spec and spec not in entry.specs and not is_shipped(where):
-                raise UserError(f"{field_name}: {unknown('spec', spec, entry.specs)}", where)
-    event_codes = {
-        parse_event(alias): NamedCode(alias, tuple(map(parse_event, codes)), locate(document, "event_codes", alias))
-        for alias, codes in entry.event_codes.items()
-    }
-    synonyms = _synonyms(event_codes)
+            if (spec := getattr(one, field_name)) and spec not in entry.specs:
+                where = locate(document, section, key, field_name)
+                if not is_shipped(where):
+                    raise UserError(f"{field_name}: {unknown('spec', spec, entry.specs)}", where)
+    event_codes = _event_codes(document.get("event_codes", _EMPTY))
     return Platform(
         name=name,
         lineage=lineage,
@@ -237,21 +277,37 @@ def _platform(name: str, layers: _Layers) -> Platform:
         event_list=entry.event_list,
         pmus=entry.pmus,
         event_codes=event_codes,
-        specs={key: _spec(spec, locate(document, "specs", key)) for key, spec in entry.specs.items()},
+        specs={str(key): _spec(entry.specs[key], key.where) for key in document.get("specs", ())},
         datasheet={key: _spec(spec, locate(document, "datasheet", key)) for key, spec in entry.datasheet.items()},
-        events={key: _event(key, one, synonyms, locate(document, "events", key)) for key, one in entry.events.items()},
+        events=_events(document.get("events", _EMPTY), _synonyms(event_codes)),
         orderings=entry.orderings,
         topology=Topology.of(entry.topology, document) if entry.topology else None,
-        is_as_shipped=is_as_shipped,
-        resolve=partial(_resolved, entry, later, document),
+        is_as_shipped=all(is_shipped_file(path) for path, _ in layers.origins(name)),
+        metric_names=entry.metrics.keys(),
+        resolve=partial(resolve, entry, document),
     )
 
 
-def _resolved(entry: PlatformEntry, later: Document, document: Document, platform: Platform) -> Formulas:
-    rest = validate(PlatformEntry, later, platform.where)
-    return resolve(entry.model_copy(update={key: getattr(rest, key) for key in later}), document, platform)
+def _validated(document: Document, where: Location | None) -> PlatformEntry:
+    """Validates each inherited entry only once."""
+    with suppress(ValidationError):  # the fault is raised below, with its path and line
+        keys = [key for key in _ENTRY_MODELS if isinstance(document.get(key), dict)]
+        rest = PlatformEntry.model_validate({key: document[key] for key in document if key not in keys})
+        return rest.model_copy(update={key: _entries(_ENTRY_MODELS[key], document[key]) for key in keys})
+    return validate(PlatformEntry, document, where)
 
 
+@cached_by_identity
+def _entries(model: type[BaseModel], section: dict[Key, Any]) -> Document:
+    return {str(name): _entry(model, body) for name, body in section.items()}
+
+
+@cached_by_identity
+def _entry(model: type[BaseModel], body: object) -> BaseModel:
+    return model.model_validate(body)
+
+
+@cached_by_identity
 def _spec(entry: SpecEntry, where: Location | None) -> Spec:
     source = entry.source or str(where)
     if entry.estimate:
@@ -271,9 +327,18 @@ def _spec(entry: SpecEntry, where: Location | None) -> Spec:
     )
 
 
-def _synonyms(event_codes: dict[EventName, NamedCode]) -> dict[EventName, tuple[EventName, ...]]:
+@cached_by_identity
+def _event_codes(section: dict[Key, Any]) -> dict[EventName, NamedCode]:
+    return {
+        parse_event(alias): NamedCode(str(alias), tuple(map(parse_event, as_list(codes))), alias.where)
+        for alias, codes in section.items()
+    }
+
+
+@cached_by_identity
+def _synonyms(event_codes: dict[EventName, NamedCode]) -> Synonyms:
     """For each code and each name of one, the code and all its names."""
-    by_code: dict[EventName, tuple[EventName, ...]] = {}
+    by_code: Synonyms = {}
     for alias, entry in event_codes.items():
         by_code |= {code: (*by_code.get(code, (code,)), alias) for code in entry.codes}
     return by_code | {
@@ -281,16 +346,33 @@ def _synonyms(event_codes: dict[EventName, NamedCode]) -> dict[EventName, tuple[
     }
 
 
-def _event(
-    name: str, entry: EventEntry, synonyms: dict[EventName, tuple[EventName, ...]], where: Location | None
-) -> Event:
-    spellings = [parse_event(text) for text in entry.event]
-    for pmu, own, mode in [(one.pmu, one.name, one.mode) for one in spellings]:
-        spellings += [EventName(one.pmu, one.name, mode) for one in synonyms.get(EventName(pmu, own, None), ())]
+@cached_by_identity
+def _events(section: dict[Key, Any], synonyms: Synonyms) -> dict[str, Event]:
+    entries = _entries(EventEntry, section)
+    return {str(name): _with_synonyms(_event(name, entries[name]), synonyms) for name in section}
+
+
+@cached_by_identity
+def _with_synonyms(event: Event, synonyms: Synonyms) -> Event:
+    added = [
+        EventName(synonym.pmu, synonym.name, written.mode)
+        for written in event.spellings
+        for synonym in synonyms.get(EventName(written.pmu, written.name, None), ())
+    ]
+    return _respelled(event, tuple(dict.fromkeys([*event.spellings, *added]))) if added else event
+
+
+@lru_cache(maxsize=4096)  # so that generations with the same codes share the event, and with it its metrics
+def _respelled(event: Event, spellings: tuple[EventName, ...]) -> Event:
+    return replace(event, spellings=spellings)
+
+
+@cached_by_identity
+def _event(name: Key, entry: EventEntry) -> Event:
     return Event(
-        name=name,
+        name=str(name),
         written=tuple(entry.event),
-        spellings=tuple(dict.fromkeys(spellings)),
+        spellings=tuple(dict.fromkeys(map(parse_event, entry.event))),
         unit=parse_count_unit(entry.unit),
         unit_text=entry.unit,
         groups=tuple(entry.group or ()),
@@ -300,5 +382,5 @@ def _event(
         incidental=entry.incidental,
         undocumented=entry.undocumented,
         counters_per_socket=entry.counters_per_socket,
-        where=where,
+        where=name.where,
     )

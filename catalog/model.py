@@ -1,9 +1,9 @@
 """A loaded catalog: platforms with their specs, events, metrics and checks, names resolved and units known."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -23,7 +23,12 @@ Affects = Literal["nothing", "rates", "amounts", "per_score", "everything"]  # a
 
 
 def is_shipped(where: Location | None) -> bool:
-    return where is not None and Path(where.file).is_relative_to(SHIPPED)
+    return where is not None and is_shipped_file(where.file)
+
+
+@lru_cache(maxsize=1024)
+def is_shipped_file(file: Path | str) -> bool:
+    return Path(file).is_relative_to(SHIPPED)
 
 
 @dataclass(frozen=True)
@@ -236,6 +241,7 @@ class Platform:
     orderings: dict[str, Ordering]
     topology: Topology | None
     is_as_shipped: bool
+    metric_names: Collection[str]  # as written, also those that cannot be resolved
     resolve: Callable[["Platform"], Formulas]  # left until it is needed, as most commands use one platform
     _contexts: dict[str, set[str]] = field(default_factory=dict, init=False)
 

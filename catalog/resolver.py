@@ -1,16 +1,19 @@
 """Turns a platform's formulas into trees with every name resolved, and records what is wrong with them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from counterhouse.catalog import formula
 from counterhouse.catalog.dimensions import dimension_of
 from counterhouse.catalog.formula import EVENT_KINDS, FormulaError, Inlined, Node, Number, Op, Ref
+from counterhouse.catalog.identity_cache import cached_by_identity
 from counterhouse.catalog.model import Check, Formulas, Limit, Metric, Platform, Problem, Side, is_shipped
 from counterhouse.catalog.schema import CheckEntry, MetricEntry, PlatformEntry
+from counterhouse.catalog.templates import Logic, Resolved, Template
 from counterhouse.catalog.units import PLAIN, TIME, Dimension, Quantity, Unit, describe, parse_unit
 from counterhouse.common.documents import Key, locate
 from counterhouse.common.errors import Location, unknown
@@ -47,21 +50,25 @@ class _Resolver:
         self.entry = entry
         self.document = document
         self.found = Formulas()
+        self.templates: dict[str, Template[Metric]] = {}
         self.under_way: list[str] = []
         self.broken: set[str] = set()
+        self.faults = 0  # those that were reported, and those that only made something lapse
 
     def resolve_all(self) -> None:
         for name in sorted(self.entry.metrics):
             self._metric(name)
         for name, check in sorted(self.entry.checks.items()):
             with suppress(_LapsedError), self._reporting(name, "checks", name):
-                self._add_check(name, check)
+                if template := self._shared(check, partial(self._build_check, name, check)):
+                    self.found.checks[name] = template.on(self.platform)
 
     @contextmanager
     def _reporting(self, name: str, *path: str) -> Iterator[None]:
         try:
             yield
         except FormulaError as error:
+            self.faults += 1
             key = path[2] if len(path) > 2 else None
             message = f"{key}: {error}" if key and not error.due_to else str(error)
             where = locate(self.document, *path)
@@ -82,32 +89,58 @@ class _Resolver:
             raise FormulaError("syntax", f"metrics are built on one another more than {MAX_CHAIN} deep")
         if name not in self.found.metrics and name not in self.broken:
             self.under_way.append(name)
+            entry = self.entry.metrics[name]
             try:
-                metric = self._build_with_fallbacks(name, self.entry.metrics[name])
+                template = self._shared(entry, partial(self._build_with_fallbacks, name, entry))
             except _LapsedError:
-                metric = None
+                template = None
             self.under_way.pop()
-            if metric:
-                self.found.metrics[name] = metric
+            if template:
+                self.templates[name], self.found.metrics[name] = template, template.on(self.platform)
             else:
                 self.broken.add(name)
         return self.found.metrics.get(name)
 
-    def _build_with_fallbacks(self, name: str, entry: MetricEntry) -> Metric | None:
+    def _shared(
+        self, entry: MetricEntry | CheckEntry, build: Callable[[], Template[Resolved] | None]
+    ) -> Template[Resolved] | None:
+        """Builds an entry once for all platforms on which its names mean the same. Each reports a fault anew."""
+        try:
+            built = _templates_of(entry, *map(self._meaning, _written_refs(entry)))
+        except (FormulaError, KeyError):  # building it will report the fault
+            return build()
+        if built:
+            return built[0]
+        faults, template = self.faults, build()
+        if template and faults == self.faults:
+            built.append(template)
+        return template
+
+    def _meaning(self, ref: Ref | str) -> object:
+        """What a name stands for here; plain text names a metric. Raises KeyError if it is unknown or broken."""
+        if isinstance(ref, str):
+            if ref in self.entry.metrics:
+                self._metric(ref)
+            return self.templates[ref]
+        if self._names_metric(ref):
+            return self._meaning(ref.name)
+        return self.platform.specs[ref.name].dimension if ref.kind == "spec" else self.platform.events[ref.name]
+
+    def _build_with_fallbacks(self, name: str, entry: MetricEntry) -> Template[Metric] | None:
         main = self._build(name, entry, "formula")
         if main is None or not entry.fallbacks:
             return main
-        others: list[Metric] = []
+        others: list[Template[Metric]] = []
         for text in entry.fallbacks:
             with suppress(_LapsedError):
                 others += filter(None, [self._build(name, entry.model_copy(update={"formula": text}), "fallbacks")])
-        versions: dict[str, Any] = {
-            key: digest([getattr(one, key) for one in (main, *others)]) for key in ("version", "logic_version")
-        }
-        places = main.places | {"formula": main.places["fallbacks"]}
-        return replace(main, fallbacks=tuple(replace(one, places=places, **versions) for one in others), **versions)
+        logics = [logic for variant in (main, *others) for logic in variant.logics]
+        metric, version = main.unversioned, digest([logic.version for logic in logics])
+        places = metric.places | {"formula": metric.places["fallbacks"]}
+        fallbacks = tuple(replace(other.unversioned, places=places, logic_version=version) for other in others)
+        return Template(replace(metric, fallbacks=fallbacks, logic_version=version), logics)
 
-    def _build(self, name: str, entry: MetricEntry, written_as: str) -> Metric | None:
+    def _build(self, name: str, entry: MetricEntry, written_as: str) -> Template[Metric] | None:
         checked = entry.units == "checked"
         unit = None
         with self._reporting(name, "metrics", name, "unit"):
@@ -137,7 +170,7 @@ class _Resolver:
         valid_if = trees.get("valid_if")
         if entry.discard_implausible:
             limits, valid_if = _discarding(limits, trees["formula"], valid_if)
-        logic = self._logic_version(
+        logic = self._logic(
             list(trees.values()),
             list(trees),
             entry.unit,
@@ -148,7 +181,7 @@ class _Resolver:
             *filter(None, (entry.too_low, entry.too_high)),
             *([headroom] if headroom > 1 else []),
         )
-        return Metric(
+        metric = Metric(
             name=name,
             formula=trees["formula"],
             valid_if=valid_if,
@@ -158,10 +191,11 @@ class _Resolver:
             total=entry.total,
             entry=entry,
             dimension=unit.dimension if checked else None,
-            version=digest(logic, self._spec_values(*trees.values())),
-            logic_version=logic,
+            version="",
+            logic_version=logic.version,
             places=self._places(name),
         )
+        return Template(metric, [logic])
 
     def _borrowed_limits(self, entry: MetricEntry) -> Iterator[Limit]:
         """The limits of the metric that this one is `like`, wherever that one is valid."""
@@ -185,7 +219,7 @@ class _Resolver:
         whole = locate(self.document, "metrics", name)
         return {key: written.get(key, whole) for key in MetricEntry.model_fields}
 
-    def _add_check(self, name: str, entry: CheckEntry) -> None:
+    def _build_check(self, name: str, entry: CheckEntry) -> Template[Check] | None:
         text = entry.condition
         tree = self._resolve(text)
         if not isinstance(tree, Op) or tree.op not in (*formula.COMPARISONS, "and", "or", "not", "if"):
@@ -198,9 +232,9 @@ class _Resolver:
                 raise FormulaError("unknown_name", f"blames: {unknown('metric', blamed, self.entry.metrics)}")
         members = tuple(dict.fromkeys([*members, *(one for one in entry.blames if one in self.found.metrics)]))
         if entry.blames and not members:
-            return
+            return None
         shown, scope = self._shared_unit(limits[0].observed), filter(None, (entry.where, entry.severity, entry.because))
-        self.found.checks[name] = Check(
+        check = Check(
             name=name,
             formula=tree,
             valid_if=None,
@@ -209,13 +243,14 @@ class _Resolver:
             factor=shown.factor if shown else 1.0,
             total=any(self.found.metrics[member].total for member in members),
             members=members,
-            version=digest(self._logic_version([tree], name, *entry.blames, *scope), self._spec_values(tree)),
+            version="",
             selection=Selection.of(entry.where or {}),
             severity=entry.severity or "error",
             opens_alert=entry.severity != "warning" if entry.alert is None else entry.alert,
             is_policy=bool(entry.where or entry.severity == "warning" or entry.alert is False),
             because=entry.because,
         )
+        return Template(check, [self._logic([tree], name, *entry.blames, *scope)])
 
     def _resolve(self, text: str) -> Node:
         tree = self._bind(formula.parse(text))
@@ -298,18 +333,34 @@ class _Resolver:
                 return None
         return PLAIN.dimension
 
-    def _spec_values(self, *trees: Node) -> list[str | None]:
-        specs = [self.platform.specs[ref.name].quantity for ref in formula.refs(*trees) if ref.kind == "spec"]
-        return [f"{spec.base:.12g}" if spec else None for spec in specs]
-
-    def _logic_version(self, trees: list[Node], *extras: object) -> str:
-        """A digest of what decides the result, specs aside. Spacing and descriptions do not count."""
+    def _logic(self, trees: list[Node], *extras: object) -> Logic:
+        """Its version is a digest of what decides the result, specs aside. Spacing and descriptions do not count."""
         events = [self.platform.events[name] for name in formula.events(*trees)]
-        return digest(
+        version = digest(
             [_outline(tree) for tree in trees],
             [(list(map(vars, e.spellings)), e.unit.factor, e.groups, e.never_zero, e.steady) for e in events],
             extras,
         )
+        return Logic(version, tuple(ref.name for ref in formula.refs(*trees) if ref.kind == "spec"))
+
+
+@cached_by_identity
+def _templates_of(_entry: MetricEntry | CheckEntry, *_meanings: object) -> list[Template[Any]]:
+    """A list that is empty until the entry has been built with these meanings of its names."""
+    return []
+
+
+@cached_by_identity
+def _written_refs(entry: MetricEntry | CheckEntry) -> list[Ref | str]:
+    """The events, specs and metrics that an entry names, in the order in which building it meets them."""
+    if isinstance(entry, CheckEntry):
+        return [*_names_in([entry.condition]), *entry.blames]
+    texts = (getattr(entry, key) for key in ("formula", "valid_if", *_LIMIT_KEYS))
+    return [*_names_in(filter(None, texts)), *filter(None, [entry.like]), *_names_in(entry.fallbacks)]
+
+
+def _names_in(texts: Iterable[str]) -> list[Ref]:
+    return [ref for ref in formula.refs(*map(formula.parse, texts)) if ref.kind in ("name", "spec", *EVENT_KINDS)]
 
 
 def _unit(text: str) -> Unit:

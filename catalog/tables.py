@@ -1,37 +1,44 @@
 """The catalog as rows: for the views `formulas`, `specs` and `events`, and to compare a later catalog with."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from functools import lru_cache
 from math import isfinite
 from weakref import WeakKeyDictionary
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from counterhouse.catalog import imagined
 from counterhouse.catalog.event_codes import spelled
 from counterhouse.catalog.event_names import parse_event
-from counterhouse.catalog.formula import refs
-from counterhouse.catalog.imagined import Collection, imagine
-from counterhouse.catalog.model import Catalog, Metric, Platform
+from counterhouse.catalog.formula import Node, refs
+from counterhouse.catalog.identity_cache import cached_by_identity
+from counterhouse.catalog.model import Event, Metric, Platform
+from counterhouse.catalog.schema import MetricEntry
 from counterhouse.catalog.units import describe
-from counterhouse.warehouse.schemas import Row, table_of
+from counterhouse.warehouse.schemas import MOMENT, Row, table_of
 
-_AS_WRITTEN = {"peak", "min", "max", "valid_if", "better", "aliases", "description"}
+_AS_WRITTEN = {"unit", "peak", "min", "max", "valid_if", "better", "aliases", "description"}
 _FORMULA_ROWS = WeakKeyDictionary[Platform, list[Row]]()  # catalogs share the platforms on which they agree
 
 
-def catalog_tables(catalog: Catalog, stored_formulas: list[Row], now: datetime) -> dict[str, pa.Table]:
-    """The tables formulas, specs, events and topology."""
+def platform_tables(platforms: Collection[Platform]) -> dict[str, pa.Table]:
+    """The tables formulas, specs, events and topology. The formulas have no times until `with_history` adds them."""
     return {
-        "formulas": table_of("formulas", _formula_history(catalog, stored_formulas, now)),
-        "specs": table_of("specs", _spec_rows(catalog)),
-        "events": table_of("events", [row for one in catalog.platforms.values() for row in _event_rows(one)]),
-        "topology": table_of("topology", list(_topology_rows(catalog))),
+        "formulas": table_of("formulas", formula_rows(platforms)),
+        "specs": table_of("specs", _spec_rows(platforms)),
+        "events": table_of("events", [row for platform in platforms for row in _event_rows(platform)]),
+        "topology": table_of("topology", list(_topology_rows(platforms))),
     }
 
 
-def _spec_rows(catalog: Catalog) -> list[Row]:
+def with_history(tables: dict[str, pa.Table], stored_formulas: pa.Table, now: datetime) -> dict[str, pa.Table]:
+    return tables | {"formulas": _formula_history(tables["formulas"], stored_formulas, now)}
+
+
+def _spec_rows(platforms: Collection[Platform]) -> list[Row]:
     return [
         {
             "platform": platform.name,
@@ -40,7 +47,7 @@ def _spec_rows(catalog: Catalog) -> list[Row]:
             "unit": spec.quantity.unit_text if spec.quantity else describe(spec.dimension) if spec.dimension else "",
             "source": spec.source if spec.quantity else "each run supplies it",
         }
-        for platform in catalog.platforms.values()
+        for platform in platforms
         for name, spec in sorted(platform.specs.items())
     ]
 
@@ -49,25 +56,34 @@ def _spec_rows(catalog: Catalog) -> list[Row]:
 def _event_rows(platform: Platform) -> list[Row]:
     reads: dict[str, set[str]] = {}
     for name, metric in platform.metrics.items():  # each comes after those that it is built on
-        own = {event for one in metric.variants for event in (*one.events, *one.limit_events)}
-        reads[name] = own.union(*(reads.get(other, ()) for one in metric.variants for other in one.built_on))
-    rows = []
-    for name, event in sorted(platform.events.items()):
-        written = set(map(parse_event, event.written))
-        rows.append(
-            {
-                "platform": platform.name,
-                "event": name,
-                "spellings": [*event.written, *(spelled(one) for one in event.spellings if one not in written)],
-                "unit": event.unit_text,
-                "metrics": sorted(metric for metric, events in reads.items() if name in events),
-            }
-        )
-    return rows
+        events, built_on = _inputs(metric)
+        reads[name] = events.union(*(reads.get(other, ()) for other in built_on))
+    readers = defaultdict(list)
+    for name in sorted(reads):
+        for event in reads[name]:
+            readers[event].append(name)
+    return [
+        _event_columns(event) | {"platform": platform.name, "metrics": readers[name]}
+        for name, event in sorted(platform.events.items())
+    ]
 
 
-def _topology_rows(catalog: Catalog) -> Iterator[Row]:
-    for name, topology in ((name, one.topology) for name, one in catalog.platforms.items() if one.topology):
+@cached_by_identity
+def _inputs(metric: Metric) -> tuple[set[str], set[str]]:
+    """The events and the metrics that any of its formulas reads."""
+    events = {event for variant in metric.variants for event in (*variant.events, *variant.limit_events)}
+    return events, {other for variant in metric.variants for other in variant.built_on}
+
+
+@cached_by_identity
+def _event_columns(event: Event) -> Row:
+    written = set(map(parse_event, event.written))
+    spellings = [*event.written, *(spelled(one) for one in event.spellings if one not in written)]
+    return {"event": event.name, "spellings": spellings, "unit": event.unit_text}
+
+
+def _topology_rows(platforms: Collection[Platform]) -> Iterator[Row]:
+    for name, topology in ((platform.name, platform.topology) for platform in platforms if platform.topology):
         for node, overhead in topology.overheads.items():
             yield {"platform": name, "kind": "node", "node": node, "overhead_ns": overhead}
         for (node, other), length, wire, bandwidth in topology.links.values():
@@ -75,43 +91,60 @@ def _topology_rows(catalog: Catalog) -> Iterator[Row]:
             yield {"platform": name, "kind": "link", "node": node, "to_node": other} | figures
 
 
-def formula_rows(catalog: Catalog) -> list[Row]:
-    new = [platform for platform in catalog.platforms.values() if platform not in _FORMULA_ROWS]
+def formula_rows(platforms: Collection[Platform]) -> list[Row]:
+    new = [platform for platform in platforms if platform not in _FORMULA_ROWS]
     bounds = _nominal_bounds(new)
     for platform in new:
         _FORMULA_ROWS[platform] = [
-            _formula_row(platform, metric) | {"bounds": bounds[platform.name, metric.name]}
-            for metric in platform.metrics.values()
+            row | {"bounds": bounds[platform.name, row["metric"]]} for row in _unbounded_rows(platform)
         ]
-    return [row for platform in catalog.platforms.values() for row in _FORMULA_ROWS[platform]]
+    return [row for platform in platforms for row in _FORMULA_ROWS[platform]]
 
 
-def _formula_history(catalog: Catalog, history: list[Row], now: datetime) -> list[Row]:
+def _formula_history(current: pa.Table, history: pa.Table, now: datetime) -> pa.Table:
     """The stored versions, brought up to date. A version that returns gets its row back, with a new start."""
-    rows = {_key(row): row | {"valid_to": row["valid_to"] or now} for row in history}
-    starts = {_key(row): row["valid_from"] for row in history if row["valid_to"] is None}
-    rows |= {
-        _key(row): row | {"valid_from": starts.get(_key(row), now), "valid_to": None} for row in formula_rows(catalog)
-    }
-    return list(rows.values())
+    standing, moment = history.filter(history["valid_to"].is_null()), pa.scalar(now, MOMENT)
+    starts = standing["valid_from"].take(pc.index_in(_keys(current), _keys(standing)))
+    ended = history.filter(pc.index_in(_keys(history), _keys(current)).is_null()).cast(current.schema)
+    place = current.column_names.index
+    return pa.concat_tables(
+        [
+            ended.set_column(place("valid_to"), "valid_to", ended["valid_to"].fill_null(moment)),
+            current.set_column(place("valid_from"), "valid_from", starts.fill_null(moment)),
+        ]
+    )
 
 
-def _key(row: Row) -> tuple[str, str, str]:
-    return row["platform"], row["metric"], row["formula_version"]
+def _keys(formulas: pa.Table) -> pa.Array:
+    columns = (formulas[name] for name in ("platform", "metric", "formula_version"))
+    return pc.binary_join_element_wise(*columns, " ").combine_chunks()
 
 
-def _formula_row(platform: Platform, metric: Metric) -> Row:
-    checked = (check.formula for check in platform.checks.values() if metric.name in check.members)
-    specs = [ref.name for ref in refs(*metric.refs, *checked) if ref.kind == "spec"]
-    return metric.entry.model_dump(include=_AS_WRITTEN) | {
-        "platform": platform.name,
-        "metric": metric.name,
-        "formula": " ".join(metric.entry.formula.split()),
-        "unit": metric.unit,
-        "formula_version": metric.version,
-        "logic_version": metric.logic_version,
-        "specs": [(name, str(platform.specs[name].quantity)) for name in specs],
-    }
+def _unbounded_rows(platform: Platform) -> Iterator[Row]:
+    figures = {name: str(spec.quantity) for name, spec in platform.specs.items()}
+    checked: dict[str, list[str]] = defaultdict(list)  # the specs that the checks of each metric read
+    for check in platform.checks.values():
+        for name in check.members:
+            checked[name] += _spec_names(check.formula)
+    for name, metric in platform.metrics.items():
+        specs = dict.fromkeys([*_spec_names(*metric.refs), *checked[name]])
+        yield _as_written(metric.entry) | {
+            "platform": platform.name,
+            "metric": name,
+            "formula_version": metric.version,
+            "logic_version": metric.logic_version,
+            "specs": [(spec, figures[spec]) for spec in specs],
+        }
+
+
+@cached_by_identity
+def _spec_names(*nodes: Node) -> list[str]:
+    return [ref.name for ref in refs(*nodes) if ref.kind == "spec"]
+
+
+@cached_by_identity
+def _as_written(entry: MetricEntry) -> Row:
+    return entry.model_dump(include=_AS_WRITTEN) | {"formula": " ".join(entry.formula.split())}
 
 
 def _nominal_bounds(platforms: list[Platform]) -> dict[tuple[str, str], list[Row]]:
@@ -126,7 +159,7 @@ def _nominal_bounds(platforms: list[Platform]) -> dict[tuple[str, str], list[Row
         for name in names
         for limit in computation.limits
     ]
-    values = imagine([(platform, limit.bound) for platform, _, limit, _ in limits], [Collection()])
+    values = imagined.imagine([(platform, limit.bound) for platform, _, limit, _ in limits], [imagined.Collection()])
     bounds = defaultdict(list)
     for (platform, name, limit, computation), value in zip(limits, values, strict=True):
         nominal = float(value[0, 0])

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,8 +12,10 @@ from counterhouse.cli.options import Format
 from counterhouse.cli.output import Row, complain, say, say_indented, write_rows
 from counterhouse.cli.verify import warn_of_incidents
 from counterhouse.common.errors import UserError
-from counterhouse.common.settings import Settings, is_about_change
 from counterhouse.common.text import listed, plural
+
+if TYPE_CHECKING:
+    from counterhouse.common.settings import Settings
 
 _LOCK_WAIT_S = 10
 
@@ -77,6 +79,8 @@ def alerts(
 
 
 def print_alerts(rows: list[Row]) -> None:
+    from counterhouse.common.settings import is_about_change  # pydantic would slow down the start of every command
+
     if not rows:
         say("No alerts.")
     for row in rows:

@@ -34,6 +34,12 @@ def start_worker(work: Callable[[], Outcome], seconds: float) -> "Future[Outcome
             return concurrent.process(timeout=seconds, context=_CONTEXT)(work)()  # type: ignore[call-overload]
 
 
+def start_server() -> None:
+    """Returns at once, while the server loads on another core."""
+    with _starting:
+        _start_server()
+
+
 def _start_server() -> None:
     """The server imports from where this process does, and never from the working folder, which may hold dumps."""
     _CONTEXT.set_forkserver_preload(["counterhouse.flows.preload"])

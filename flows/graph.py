@@ -11,8 +11,12 @@ from counterhouse.common.threads import progress
 from counterhouse.expectations.checkpoint import load_gx_in_background
 from counterhouse.flows import tasks
 from counterhouse.flows.cluster import dask_client, follow
+from counterhouse.flows.fork_server import start_server
+from counterhouse.flows.guarded_reader import BYTES_PER_BATCH
 from counterhouse.flows.job import Job, Outlets
-from counterhouse.flows.staging import Batch, Night, Summary, open_night
+from counterhouse.flows.staging import Batch, Night, Summary, load, open_night
+from counterhouse.ingest.discovery import Candidate
+from counterhouse.warehouse.manifest import read_manifest
 
 Task = Callable[..., Any]
 
@@ -32,6 +36,10 @@ class Runner(Protocol):
 def run_graph(night: Night, outlets: Outlets, runner: Runner) -> Summary:
     progress.info("Looking for dumps")
     listing, files = runner.call(tasks.discover, night)
+    if _is_small(files) and not night.dask_workers:
+        # Importing GX is then the longest step, so it overlaps all others. A large night needs the memory for reading.
+        start_server()
+        load_gx_in_background()
     problems = runner.submit(tasks.lint, night)
     dumps = runner.map("Reading dumps", tasks.read, night, files)
     registered, runs = runner.call(tasks.register, night, problems, listing, dumps)
@@ -51,9 +59,17 @@ def run_graph(night: Night, outlets: Outlets, runner: Runner) -> Summary:
         raise UserError(cause) from error
 
 
+def _is_small(files: Sequence[Batch]) -> bool:
+    """Whether there is something to read, but less than a full batch."""
+    return len(files) == 1 and sum(file.text_size for file in load(files[0].path, list[Candidate])) < BYTES_PER_BATCH
+
+
 def run_without_prefect(job: Job) -> Summary:
-    with alerting_on_failure(job.settings), open_night(job) as night, dask_client(job.dask, night.folder) as client:
-        return run_on_executor(night, job.outlets, client)
+    with alerting_on_failure(job.settings):
+        if job.sources and read_manifest(job.settings.warehouse) is None:  # a first night is never idle
+            start_server()
+        with open_night(job) as night, dask_client(job.dask, night.folder) as client:
+            return run_on_executor(night, job.outlets, client)
 
 
 def run_on_executor(night: Night, outlets: Outlets, client: Any) -> Summary:

@@ -6,8 +6,6 @@ from typing import Any
 
 from pydantic import BaseModel, Secret
 
-from counterhouse.alerts.delivery import open_channels
-from counterhouse.alerts.watch import heartbeat_address
 from counterhouse.catalog.loader import load_catalog
 from counterhouse.catalog.model import Catalog
 from counterhouse.common.errors import Location, UserError
@@ -63,6 +61,9 @@ class Job:
 
     def check(self) -> None:
         """Raises what would stop a night, before anything slow is started or anything is created."""
+        from counterhouse.alerts.delivery import open_channels  # `analyze` starts sooner without these
+        from counterhouse.alerts.watch import heartbeat_address
+
         manifest = read_manifest(self.settings.warehouse)
         self.discovery(self.catalog(manifest))
         open_channels(self.settings.notify)

@@ -16,13 +16,14 @@ from counterhouse.alerts.silence import silent_hosts
 from counterhouse.alerts.watch import ping
 from counterhouse.analysis.unused import silent_runs
 from counterhouse.catalog.model import Problem
-from counterhouse.catalog.tables import catalog_tables, formula_rows
+from counterhouse.catalog.tables import with_history
 from counterhouse.changes.detect import changes_are_current, is_old_history, revise_changes
 from counterhouse.common.errors import UserError
 from counterhouse.expectations import validation
-from counterhouse.expectations.lint import lint_if_changed
+from counterhouse.expectations.lint import lint_arrivals, lint_if_changed
 from counterhouse.expectations.user_suites import apply_suites
 from counterhouse.flows import derivation
+from counterhouse.flows.catalog_listing import catalog_listing
 from counterhouse.flows.guard import WorkError
 from counterhouse.flows.guarded_reader import file_batches
 from counterhouse.flows.job import Outlets
@@ -45,11 +46,11 @@ _DETECT_SECONDS = _REPORT_SECONDS = 1800
 
 
 def lint(night: Night) -> Path:
-    """Checks the catalog's formulas, with no data."""
-    manifest = required_manifest(night.warehouse)
-    problems = lint_if_changed(night.catalog, manifest)
-    if manifest.catalog_version != staleness.Versions(night.catalog, problems).whole:
-        formula_rows(night.catalog)  # they are kept for `register`, which no other task runs beside
+    """Checks, with no data, the formulas of the stored runs' platforms and all that the user has written."""
+    snapshot = open_snapshot(night.warehouse)
+    problems = lint_if_changed(night.catalog, snapshot)
+    if snapshot.manifest.catalog_version != staleness.Versions(night.catalog, problems).whole:
+        catalog_listing(night.catalog, night.guard)  # it is kept for `register`, which no other task runs beside
     return night.save("lint", problems, list[Problem])
 
 
@@ -73,7 +74,6 @@ def read(night: Night, batch: Batch) -> Path:
 def register(night: Night, problems: Path, listing: Path, dumps: list[Path]) -> tuple[Path, list[Batch]]:
     """Enters what was read into the ledger, and puts the runs whose results are stale into batches."""
     transaction = Transaction(night.warehouse, required_manifest(night.warehouse))
-    versions = staleness.Versions(night.catalog, load(problems, list[Problem]))
     read_batches = (one for path in dumps for one in load(path, list[reading.ReadBatch]))
     found = registration.register(
         load(listing, registration.Listing),
@@ -91,6 +91,8 @@ def register(night: Night, problems: Path, listing: Path, dumps: list[Path]) -> 
         for run in staleness.failed_runs(transaction, night.catalog)
         if run.run_id not in settled and run.dump_id not in found.read_dumps
     )
+    of_arrivals = lint_arrivals(night.catalog, open_snapshot(night.warehouse), {run.platform for run in runs})
+    versions = staleness.Versions(night.catalog, load(problems, list[Problem]) + of_arrivals)
     plan = _plan(transaction, partial(staleness.plan, transaction, versions, runs, found.read_dumps, absorbed))
     work = list(derivation.stage_batches(night, plan, transaction))
 
@@ -275,7 +277,8 @@ def _stage_catalog(night: Night, versions: staleness.Versions, transaction: Tran
     catalog, manifest = night.catalog, transaction.manifest
     manifest.catalogs = night.job.settings.catalogs or []
     if manifest.catalog_version != versions.whole:
-        transaction.overwrite(**catalog_tables(catalog, transaction.read("formulas").to_pylist(), datetime.now(UTC)))
+        listing = catalog_listing(catalog, night.guard)
+        transaction.overwrite(**with_history(listing, transaction.read("formulas"), datetime.now(UTC)))
         manifest.catalog_version = versions.whole
         manifest.result_versions = {}
         manifest.user_views = {view.file: view.sql for view in catalog.views}

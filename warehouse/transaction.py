@@ -144,7 +144,8 @@ class Transaction(Snapshot):
     def overwrite(self, **tables: pa.Table) -> None:
         """Replaces small tables whole, where they differ."""
         for table, rows in tables.items():
-            if rows.to_pylist() != self.read(table).to_pylist():
+            stored = self.read(table)
+            if len(rows) != len(stored) or rows.to_pylist() != stored.to_pylist():
                 self.manifest.files[table] = [write_file(self.root, table, rows, [])]
 
     def drop_runs(self, run_ids: Collection[str]) -> None:

@@ -1,6 +1,6 @@
 """Checks a catalog with no data: names, units, constants, replay, limits, datasheets and examples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 
 from counterhouse.catalog.model import Catalog, Platform, Problem
@@ -12,31 +12,51 @@ from counterhouse.expectations.lint.one_unit import check_one_unit
 from counterhouse.expectations.lint.replay import replay
 from counterhouse.expectations.lint.user_views import check_views
 from counterhouse.transforms.staleness import Versions
-from counterhouse.warehouse.manifest import Manifest
+from counterhouse.warehouse.snapshot import Snapshot
 
 # A metric that is built on one with such a fault has wrong values too. A wrong peak or limit does not spread.
 _SPREADING_KEYS = ("formula", "fallbacks", "unit", "examples")
 
 
-@lru_cache(maxsize=4)
 def lint(catalog: Catalog, in_use: frozenset[str] | None = None) -> list[Problem]:
     """With `in_use`, it leaves out the other platforms that no user's file has changed."""
-    every = sorted(catalog.platforms.values(), key=lambda platform: platform.lineage)
-    platforms = [one for one in every if in_use is None or one.name in in_use or not one.is_as_shipped]
+    every = catalog.platforms.values()
+    platforms = frozenset(one for one in every if in_use is None or one.name in in_use or not one.is_as_shipped)
+    return _problems_of(catalog, platforms) + (check_views(catalog) if in_use is None else [])
+
+
+def lint_if_changed(catalog: Catalog, snapshot: Snapshot) -> list[Problem]:
+    """Lints the platforms of the stored runs, and all that the user has written.
+
+    It skips a catalog that had no problem at the last commit, and has not changed since.
+    """
+    if snapshot.manifest.catalog_version == Versions(catalog, []).whole:
+        return []
+    return lint(catalog, _stored_platforms(snapshot)) + check_views(catalog)
+
+
+def lint_arrivals(catalog: Catalog, snapshot: Snapshot, platforms: Collection[Platform]) -> list[Problem]:
+    """Lints those platforms of arriving runs that `lint_if_changed` leaves out."""
+    stored = _stored_platforms(snapshot) if platforms else frozenset()
+    return _problems_of(catalog, frozenset(one for one in platforms if one.is_as_shipped and one.name not in stored))
+
+
+def _stored_platforms(snapshot: Snapshot) -> frozenset[str]:
+    return frozenset(snapshot.read("runs", ["platform"])["platform"].unique().to_pylist())
+
+
+@lru_cache(maxsize=16)
+def _problems_of(catalog: Catalog, chosen: frozenset[Platform]) -> list[Problem]:
+    platforms = sorted(chosen, key=lambda platform: platform.lineage)
     found = [problem for platform in platforms for problem in platform.problems]
     for check in (replay, check_constants, check_limits, check_examples, check_datasheets):
         found += check(platforms)
-    found += check_one_unit(platforms if all(one.is_as_shipped for one in platforms) else every)
+    found += check_one_unit(catalog, platforms)
     return [
         problem
         for platform in platforms
         for problem in _traced(platform, [problem for problem in found if problem.platform == platform.name])
-    ] + (check_views(catalog) if in_use is None else [])
-
-
-def lint_if_changed(catalog: Catalog, manifest: Manifest) -> list[Problem]:
-    """Skips a catalog that had no problem at the last commit, and has not changed since."""
-    return [] if manifest.catalog_version == Versions(catalog, []).whole else lint(catalog)
+    ]
 
 
 def where_made(catalog: Catalog, problems: Sequence[Problem]) -> list[Problem]:

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from math import isclose
 
-from counterhouse.catalog.model import SHIPPED, Metric, Platform, Problem, is_shipped
-from counterhouse.common.documents import load_yaml
+from counterhouse.catalog.model import Catalog, Metric, Platform, Problem, is_shipped
 
 
-def check_one_unit(platforms: Sequence[Platform]) -> Iterator[Problem]:
+def check_one_unit(catalog: Catalog, linted: Sequence[Platform]) -> Iterator[Problem]:
+    platforms = sorted({*linted, *_shipped_homes(catalog, linted)}, key=lambda platform: platform.lineage)
     by_name: dict[str, list[tuple[Platform, Metric]]] = defaultdict(list)
     for platform in platforms:
         for name, metric in platform.metrics.items():
@@ -25,18 +26,17 @@ def check_one_unit(platforms: Sequence[Platform]) -> Iterator[Problem]:
                     f"its unit is {metric.unit or 'none'} here, but {standard.unit or 'none'} on {home.name}; "
                     "use that unit, or another name"
                 )
-                is_users = not is_shipped(metric.places["unit"])
-                came_first = is_users and is_shipped(standard.places["unit"]) and not _is_binding(home, name)
-                yield Problem(
-                    platform.name,
-                    name,
-                    "one_unit",
-                    message,
-                    metric.places["unit"],
-                    "warning" if came_first else "error",
-                )
+                # A release may ship a metric under a name that the user's catalog had first.
+                is_against_shipped = is_shipped(standard.places["unit"]) and not is_shipped(metric.places["unit"])
+                severity = "warning" if is_against_shipped else "error"
+                yield Problem(platform.name, name, "one_unit", message, metric.places["unit"], severity)
 
 
-def _is_binding(home: Platform, name: str) -> bool:
-    names = load_yaml(SHIPPED.with_name("binding_units.yaml"))
-    return name in names["metrics"] and not set(home.lineage) & set(names["later_platforms"])
+def _shipped_homes(catalog: Catalog, linted: Sequence[Platform]) -> Iterator[Platform]:
+    """For each metric whose unit a user wrote, the most general shipped platform that has its name."""
+    changed = (platform for platform in linted if not platform.is_as_shipped)
+    names = {name for one in changed for name, metric in one.metrics.items() if not is_shipped(metric.places["unit"])}
+    shipped = [platform for platform in catalog.platforms.values() if platform.is_as_shipped]
+    shipped.sort(key=lambda platform: (len(platform.lineage), platform.lineage))
+    for name in names:
+        yield from islice((platform for platform in shipped if name in platform.metric_names), 1)

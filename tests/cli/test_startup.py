@@ -5,13 +5,15 @@ import sys
 
 from synthetic import GraceDump
 
-# The command, with a note of every dump that it opens and every heavy library that it imports.
+# The command, with a note of every dump that it opens, every heavy library that it imports, and the fork server.
 WATCHED = """
 import sys
 def note(event, arguments):
     if event == "open" and str(arguments[0]).endswith(".log"):
         print("USED dump", file=sys.__stderr__)
-    if event == "import" and arguments[0] in ("great_expectations", "prefect", "pyarrow", "pint"):
+    if event == "socket.bind" and isinstance(arguments[1], str):
+        print("USED workers", file=sys.__stderr__)
+    if event == "import" and arguments[0] in ("great_expectations", "prefect", "pyarrow", "pint", "pydantic_settings"):
         print("USED", arguments[0], file=sys.__stderr__)
 sys.addaudithook(note)
 from counterhouse.cli.app import main
@@ -26,7 +28,10 @@ def used(*arguments):
 
 def test_commands_use_no_more_than_they_need(lab):
     GraceDump(samples=2).write(lab.folder / "dumps", host="grace-01")
+    libraries = {"pyarrow", "pint", "pydantic_settings"}
+    assert used("run", "dumps", "--dry-run") == {*libraries, "workers"}
     lab.run("dumps")
-    assert used("run", "dumps", "--no-prefect") == {"pyarrow", "pint"}
-    assert used("analyze", "dumps", "--no-checks") == {"pyarrow", "pint", "dump"}
-    assert used("query", "SELECT started_at, value FROM trusted_metrics WHERE metric = 'ipc'") == set()
+    assert used("run", "dumps", "--no-prefect") == libraries
+    assert used("analyze", "dumps", "--no-checks") == {*libraries, "dump"}
+    trend = "SELECT started_at, value FROM trusted_metrics WHERE metric = 'ipc'"
+    assert used("query", trend, "--warehouse", "counterhouse-data") == set()
