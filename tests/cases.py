@@ -119,7 +119,7 @@ class Nights:
         catalogs = [write(root / "catalog/catalog.yaml", catalog).parent] if catalog else []
         config = write(root / "counterhouse.toml", "")
         counterhouse.run(root / "dumps", warehouse=root / "warehouse", catalog=catalogs, config=config, prefect=False)
-        self.connections.append(connection := _narrowed(counterhouse.connect(root / "warehouse")))
+        self.connections.append(connection := narrowed(counterhouse.connect(root / "warehouse")))
         self._cases |= {nodeid: Case(connection, folder) for nodeid, folder in folders.items()}
 
     def _write_case(self, item, folder):
@@ -138,7 +138,7 @@ def _declared(item, key, **makers):
     return declared(**{name: parameters[name] if name in parameters else makers[name]() for name in names})
 
 
-def _narrowed(connection):
+def narrowed(connection):
     """Hides each view behind a temporary one, which shows only the folder that the variable names."""
     ((database,),) = connection.sql("SELECT current_database()").fetchall()
     is_own = "starts_with(source || '/', getvariable('folder'))"

@@ -5,7 +5,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from cases import Case, _narrowed, write
+from cases import Case, narrowed, write
 
 import counterhouse
 
@@ -23,5 +23,5 @@ def night(root):
         root / "dumps", warehouse=root / "warehouse", catalog=root / "catalog", config=config, prefect=False
     )
     copy = shutil.copytree(root / "warehouse", Path(tempfile.mkdtemp(dir=root)) / "warehouse")
-    with _narrowed(counterhouse.connect(copy)) as connection:
+    with narrowed(counterhouse.connect(copy)) as connection:
         yield summary, {path.name.removeprefix("case="): Case(connection, path) for path in (root / "dumps").iterdir()}
