@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from counterhouse.alerts.diagnosis import Cause, Diagnosis
 from counterhouse.common.text import amount, listed, plural
 from counterhouse.warehouse.schemas import Row
-from counterhouse.warehouse.snapshot import Snapshot
 
 _LEADING = (
     *("triad_bandwidth", "ipc", "instruction_rate", "mem_total_bandwidth", "mem_read_bandwidth", "mem_read_latency"),
@@ -17,9 +17,9 @@ _LEADING = (
 _LARGEST_RATIO = 1000
 
 
-def changes_for_the_worse(snapshot: Snapshot) -> list[Diagnosis]:
+def changes_for_the_worse(changes: pa.Table) -> list[Diagnosis]:
     is_due = pc.field("is_alarming") & pc.field("stands") & ~pc.field("is_accepted") & ~pc.field("is_withdrawn")
-    return [_diagnosis(own) for own in by_cause(snapshot.read("changes").filter(is_due).to_pylist())]
+    return [_diagnosis(own) for own in by_cause(changes.filter(is_due).to_pylist())]
 
 
 def by_cause(changes: Iterable[Row]) -> list[list[Row]]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from counterhouse.warehouse.engine import transform
 from counterhouse.warehouse.schemas import Row
-from counterhouse.warehouse.snapshot import Snapshot
+from counterhouse.warehouse.snapshot import StoredRows
 
 _RUN_COLUMNS = ("run_id", "host", "platform", "benchmark", "cpu_model", "gpu_model", "started_at", "ingested_at")
 _RESULT_COLUMNS = (
@@ -78,10 +78,10 @@ class Evidence:
         return replace(self, failures=[one for one in self.failures if one.platform in names], healthy=healthy)
 
 
-def gather(snapshot: Snapshot, left_out: pa.Table) -> Evidence:
+def gather(stored: StoredRows, left_out: pa.Table) -> Evidence:
     """`left_out` are findings that say nothing about a number being wrong."""
     keys = ["run_id", "rule"]
-    errors = snapshot.read("findings", severity=["error"])
+    errors = stored.read("findings", severity=["error"])
     errors = (
         errors.join(left_out.select(keys), keys, join_type="left anti", use_threads=False) if len(left_out) else errors
     )
@@ -89,17 +89,17 @@ def gather(snapshot: Snapshot, left_out: pa.Table) -> Evidence:
         return Evidence([], {}, {}, {})
     suspects = set(errors["metric"].drop_null().to_pylist())
     failing_runs = set(errors["run_id"].to_pylist())
-    results = snapshot.read("run_metrics", ["run_id", "metric", *_RESULT_COLUMNS], metric=suspects)
+    results = stored.read("run_metrics", ["run_id", "metric", *_RESULT_COLUMNS], metric=suspects)
     rows = transform(
         "diagnose/standings",
-        runs=snapshot.read("runs", _RUN_COLUMNS),
+        runs=stored.read("runs", _RUN_COLUMNS),
         results=transform("diagnose/without_own_errors", results=results, left_out=left_out, errors=errors),
         errors=errors,
     )
-    about_counters = snapshot.read("findings", run_id=failing_runs)
+    about_counters = stored.read("findings", run_id=failing_runs)
     counter_findings = _grouped(about_counters.filter(about_counters["metric"].is_null()), "run_id")
     findings = _grouped(errors, "run_id", "metric")
-    runs = snapshot.read("runs", ["run_id", "specs", "facts", "duration_s"], run_id=failing_runs).to_pylist()
+    runs = stored.read("runs", ["run_id", "specs", "facts", "duration_s"], run_id=failing_runs).to_pylist()
     by_id = {run["run_id"]: run for run in runs}
     evidence = Evidence([], defaultdict(list), {}, {key[0]: found for key, found in counter_findings.items()})
     for standing in (Standing(**row) for row in rows.to_pylist()):
@@ -109,7 +109,7 @@ def gather(snapshot: Snapshot, left_out: pa.Table) -> Evidence:
             evidence.failures.append(standing)
         else:
             evidence.healthy[standing.metric].append(standing)
-    formulas = snapshot.read("formulas", metric=suspects).to_pylist()
+    formulas = stored.read("formulas", metric=suspects).to_pylist()
     evidence.formulas = {(row["platform"], row["metric"], row["formula_version"]): row for row in formulas}
     return evidence
 

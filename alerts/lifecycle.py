@@ -3,8 +3,9 @@
 import re
 import shlex
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -19,16 +20,19 @@ from counterhouse.common.errors import UserError, unknown
 from counterhouse.common.settings import is_about_change
 from counterhouse.common.text import listed, plural, shown
 from counterhouse.warehouse.schemas import Row, table_of
-from counterhouse.warehouse.snapshot import Snapshot
+from counterhouse.warehouse.snapshot import StoredRows
 from counterhouse.warehouse.transaction import Transaction
 
+ALERT_INPUTS = ("alerts", "attributions", "outbox", "changes")
 _LISTED_HOSTS = 20
 
 
 def revise_alerts(
-    snapshot: Snapshot,
+    inputs: Mapping[str, pa.Table],
+    stored: StoredRows,
     catalog: Catalog,
     problems: Sequence[Problem],
+    warehouse: Path,
     now: datetime,
     operational: Sequence[Diagnosis] = (),
     checked: Collection[str] = (),
@@ -38,18 +42,19 @@ def revise_alerts(
 ) -> tuple[dict[str, pa.Table], list[Row]]:
     """The diagnose stage. Returns the tables alerts, attributions and outbox as they now are, and the new notices.
 
+    `inputs` are the tables ALERT_INPUTS. The notices name `warehouse` in their commands.
     `operational` diagnoses are about no result, such as a silent host. An alert of that sort is resolved only if its
     cause, or its key, is among those that were `checked`. `has_news` says that some run was judged. A night that
     `is_catching_up` with old history sends what it finds there in one digest.
     """
-    left_out, unmet_rules = unmet.own_findings(snapshot, catalog)
-    evidence = gather(snapshot, left_out)
+    left_out, unmet_rules = unmet.own_findings(stored, catalog)
+    evidence = gather(stored, left_out)
     # A catalog that has been edited since a run was judged may lack its platform. Its alert waits for the next night.
     unknown_platform = {(one.run_id, one.metric) for one in evidence.failures if one.platform not in catalog.platforms}
     diagnoses = [*unmet_rules, *diagnose(catalog, problems, evidence.on_platforms(catalog.platforms)), *operational]
-    diagnoses += changes_for_the_worse(snapshot)
-    alerts = {row["alert_id"]: row for row in snapshot.read("alerts").to_pylist()}
-    links = {(row["run_id"], row["metric"]): row["alert_id"] for row in snapshot.read("attributions").to_pylist()}
+    diagnoses += changes_for_the_worse(inputs["changes"])
+    alerts = {row["alert_id"]: row for row in inputs["alerts"].to_pylist()}
+    links = {(row["run_id"], row["metric"]): row["alert_id"] for row in inputs["attributions"].to_pylist()}
     standing = {alert_id for alert_id, alert in alerts.items() if not alert["resolved_at"]}
     hidden = _hidden(diagnoses, links, alerts) | {key for key in unknown_platform if links.get(key) in standing}
     ids, earlier = _match(diagnoses, {key: links[key] for key in links.keys() - hidden}, alerts)
@@ -89,7 +94,7 @@ def revise_alerts(
             else was_open and alert_id not in moved_from
         )
         if alert["muted_until"] is None and is_news:
-            notices.append(_notice(alert, "opened" if is_open else "resolved", shown(snapshot.root)))
+            notices.append(_notice(alert, "opened" if is_open else "resolved", shown(warehouse)))
             notices[-1]["in_digest"] = is_catching_up and is_open and is_about_change(alert)
         alerts[alert_id] = alert
     # A link outlives its alert, so that old findings still point to it.
@@ -99,7 +104,7 @@ def revise_alerts(
     tables = {
         "alerts": [*alerts.values()],
         "attributions": rows,
-        "outbox": snapshot.read("outbox").to_pylist() + notices,
+        "outbox": inputs["outbox"].to_pylist() + notices,
     }
     return {name: table_of(name, own) for name, own in tables.items()}, notices
 
@@ -159,8 +164,8 @@ def accept(transaction: Transaction, prefix: str, now: datetime) -> Row:
     return alert
 
 
-def _named(snapshot: Snapshot, prefix: str) -> Row:
-    alerts = snapshot.read("alerts").to_pylist()
+def _named(stored: StoredRows, prefix: str) -> Row:
+    alerts = stored.read("alerts").to_pylist()
     matching = [alert for alert in alerts if alert["alert_id"].startswith(prefix)]
     if len(matching) > 1:
         raise UserError(f"'{prefix}' fits several alerts: {', '.join(alert['alert_id'] for alert in matching)}")

@@ -3,14 +3,18 @@
 from collections.abc import Mapping, Sequence
 
 from counterhouse.alerts.diagnosis import Cause, Diagnosis
-from counterhouse.common.text import listed, plural
-from counterhouse.warehouse.transaction import Transaction
+from counterhouse.common.text import listed
 
 INCIDENTS, REPORT = Cause("pipeline", "", "incidents"), Cause("pipeline", "", "report")
 _DAMAGE, _DETECTION = Cause("pipeline", "", "damage"), Cause("pipeline", "", "detection")
-NIGHTLY_KEYS = (_DAMAGE.key, INCIDENTS.key, _DETECTION.key)  # every night shows whether these still stand
 
 # A notice takes its title from the words before a reason's first comma or colon.
+
+
+def checked_causes(*, reads_all_sources: bool, watches_hosts: bool) -> list[str]:
+    """The keys and kinds of the operational alerts for which a night shows whether they still stand."""
+    nightly = [_DAMAGE.key, INCIDENTS.key, _DETECTION.key]
+    return nightly + ["pipeline"] * reads_all_sources + ["host", "collection"] * watches_hosts
 
 
 def failed_night(cause: str) -> Diagnosis:
@@ -35,16 +39,9 @@ def missing_sources(faults: Mapping[str, str]) -> list[Diagnosis]:
     ]
 
 
-def storage_faults(transaction: Transaction) -> list[Diagnosis]:
-    """Damage stands until no run needs its file. An incident is reported once, and is then off the manifest."""
-    manifest, standing = transaction.manifest, []
-    for damage in (one for one in manifest.damaged if not one.is_lost):
-        if runs := transaction.runs_in(damage.table, damage.file):
-            standing.append(f"{damage.file.path} {damage.fault} ({plural(len(runs), 'run')})")
-        elif not damage.is_reported:
-            manifest.incidents.append(f"{damage.file.path} {damage.fault}, but no rows are missing any longer")
-        damage.is_reported = True
-    incidents, manifest.incidents = "; ".join(manifest.incidents), []
+def storage_faults(damage: list[str], incidents: list[str]) -> list[Diagnosis]:
+    """Damage stands until no run needs its file. An incident is reported once."""
     advice = "The views leave those rows out until `counterhouse verify --repair`"
-    found = [Diagnosis(_DAMAGE, f"The warehouse is damaged: {listed(standing)}. {advice}")] if standing else []
-    return found + ([Diagnosis(INCIDENTS, f"The warehouse was not as it was left: {incidents}")] if incidents else [])
+    found = [Diagnosis(_DAMAGE, f"The warehouse is damaged: {listed(damage)}. {advice}")] if damage else []
+    reason = f"The warehouse was not as it was left: {'; '.join(incidents)}"
+    return found + ([Diagnosis(INCIDENTS, reason)] if incidents else [])

@@ -7,13 +7,13 @@ from fnmatch import fnmatchcase
 from counterhouse.alerts.diagnosis import FLEET_WIDE_HOSTS, Cause, Diagnosis
 from counterhouse.catalog.units import parse_seconds
 from counterhouse.warehouse.engine import transform
-from counterhouse.warehouse.snapshot import Snapshot
+from counterhouse.warehouse.snapshot import StoredRows
 
 
-def silent_hosts(snapshot: Snapshot, after: str | None, retired: Sequence[str], now: datetime) -> list[Diagnosis]:
+def silent_hosts(stored: StoredRows, after: str | None, retired: Sequence[str], now: datetime) -> list[Diagnosis]:
     if after is None:
         return []
-    latest = transform("diagnose/latest_runs", runs=snapshot.read("runs", ["host", "started_at"])).to_pylist()
+    latest = transform("diagnose/latest_runs", runs=stored.read("runs", ["host", "started_at"])).to_pylist()
     active = {
         row["host"]: row["started_at"] for row in latest if not any(fnmatchcase(row["host"], one) for one in retired)
     }

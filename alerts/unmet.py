@@ -11,26 +11,26 @@ from counterhouse.catalog.model import Catalog
 from counterhouse.common.text import plural
 from counterhouse.warehouse.engine import transform
 from counterhouse.warehouse.schemas import TABLES
-from counterhouse.warehouse.snapshot import Snapshot
+from counterhouse.warehouse.snapshot import StoredRows
 
 CAUSE = "expectation"
 
 
-def own_findings(snapshot: Snapshot, catalog: Catalog) -> tuple[pa.Table, list[Diagnosis]]:
+def own_findings(stored: StoredRows, catalog: Catalog) -> tuple[pa.Table, list[Diagnosis]]:
     """Returns the findings of the team's own rules, and a diagnosis for each rule that is to be alerted on."""
     platforms = (one for one in catalog.platforms.values() if not one.is_as_shipped)
     checks = [check for one in platforms for check in one.checks.values() if check.is_policy]
     if not (checks or catalog.suites):
         return TABLES["findings"].empty_table(), []
-    of_checks = snapshot.read("findings", rule={check.name for check in checks}).filter(pc.field("suite").is_null())
-    of_suites = snapshot.read("findings", suite={suite.file for suite in catalog.suites})
+    of_checks = stored.read("findings", rule={check.name for check in checks}).filter(pc.field("suite").is_null())
+    of_suites = stored.read("findings", suite={suite.file for suite in catalog.suites})
     loud = of_checks.filter(
         pc.field("rule").isin(pa.array([one.name for one in checks if one.opens_alert], pa.string()))
     )
     alerting = pa.concat_tables([loud, of_suites.filter(pc.field("severity") == "error")])
     by_rule = defaultdict(list)
     if len(alerting):
-        runs = snapshot.read("runs", ["run_id", "host", "platform", "benchmark", "started_at", "ingested_at"])
+        runs = stored.read("runs", ["run_id", "host", "platform", "benchmark", "started_at", "ingested_at"])
         for row in transform("diagnose/unmet_expectations", findings=alerting, runs=runs).to_pylist():
             about = {key: row[key] for key in ("run_id", "host", "platform", "benchmark", "started_at")}
             by_rule[row["rule"]].append(Standing(**about, metric=row["metric"] or "", findings=[row]))

@@ -28,7 +28,7 @@ _DRAFT_PART = "draft"
 
 def diff(snapshot: Snapshot, catalog: Catalog) -> list[Row]:
     problems = lint(catalog)
-    work = plan(snapshot, Versions(catalog, problems))
+    work = plan(snapshot, snapshot.result_state, Versions(catalog, problems))
     stale = work.stale
 
     def derived() -> Iterator[tuple[str, pa.Table]]:

@@ -32,9 +32,9 @@ def preview(job: Job) -> list[Row]:
     with ThreadPoolExecutor(job.settings.workers or default_workers()) as pool:
         read = chain.from_iterable(pool.map(reader.read, file_batches(pending, ledger, len(pending))))
         found = register(listing, read, snapshot, catalog, credentials, reader.read_as_new)
-    runs, absorbed = rearrange(snapshot, found.runs, found.dumps, found.read_dumps, catalog)
+    runs, absorbed = rearrange(snapshot, found.runs, found.dumps, found.read_dumps, catalog, snapshot.unreadable_parts)
     versions = Versions(catalog, lint_if_changed(catalog, snapshot.manifest))
-    work = plan(snapshot, versions, runs, found.read_dumps, absorbed)
+    work = plan(snapshot, snapshot.result_state, versions, runs, found.read_dumps, absorbed)
 
     actions: dict[str, tuple[str, str | None]] = {row["run_id"]: ("update", None) for row in work.rows}
     actions |= dict.fromkeys(absorbed, ("join", "it becomes a pass of another run"))

@@ -3,20 +3,20 @@
 from collections.abc import Collection
 from datetime import UTC, datetime
 
-from counterhouse.alerts.lifecycle import revise_alerts
+from counterhouse.alerts.lifecycle import ALERT_INPUTS, revise_alerts
 from counterhouse.analysis.stored import find_run, only_run, runs_named
 from counterhouse.catalog.model import Catalog
-from counterhouse.changes.detect import revise_changes
 from counterhouse.common.errors import Location, UserError
 from counterhouse.expectations.lint import lint_if_changed
 from counterhouse.expectations.validation import revise_vanished
 from counterhouse.flows.graph import run_without_prefect
 from counterhouse.flows.job import Job
+from counterhouse.flows.tasks import revise_changes
 from counterhouse.ingest.ledger import Ledger
 from counterhouse.ingest.rearranging import rearrange
 from counterhouse.ingest.rereading import read_again
 from counterhouse.ingest.run import Run
-from counterhouse.warehouse.schemas import READ_TABLES, Row, table_of
+from counterhouse.warehouse.schemas import Row, table_of
 from counterhouse.warehouse.snapshot import Snapshot, open_snapshot
 from counterhouse.warehouse.transaction import Transaction
 from counterhouse.warehouse.writer import writing
@@ -36,7 +36,8 @@ def remove(job: Job, name: str) -> Row:
         transaction.replace("removals", "run_id", (), table_of("removals", removed))
         transaction.replace("findings", "run_id", *revise_vanished(transaction, snapshot, ()))
         revise_changes(transaction)
-        tables, _ = revise_alerts(transaction, catalog, lint_if_changed(catalog, transaction.manifest), now)
+        inputs, problems = transaction.tables(ALERT_INPUTS), lint_if_changed(catalog, transaction.manifest)
+        tables, _ = revise_alerts(inputs, transaction, catalog, problems, transaction.root, now)
         transaction.overwrite(**tables)
         transaction.commit()
     return run
@@ -81,12 +82,13 @@ def _restored_runs(
     for runs, files in read_again(transaction, dump_ids, catalog, sources):
         transaction.add(files)
         reread += runs
-    kept = transaction.read("removed_runs", run_id=run_ids).to_pylist()
-    transaction.check(lambda file: any(row["part"] in file.parts for row in kept))
-    unreadable, fresh = transaction.manifest.damaged_parts(*READ_TABLES), {run.dump_id for run in reread}
-    rows = [*kept, *transaction.read("runs", dump_id=dump_ids - fresh).to_pylist()]
-    stored = [Run.from_row(row, catalog) for row in rows if row["part"] not in unreadable]
+    fresh = {run.dump_id for run in reread}
+    tables = transaction.read("removed_runs", run_id=run_ids), transaction.read("runs", dump_id=dump_ids - fresh)
+    stored = [Run.from_row(row, catalog) for rows in tables for row in rows.to_pylist()]
+    transaction.check_parts({part for run in stored for part in run.parts})
+    unreadable = transaction.unreadable_parts
+    stored = [run for run in stored if not run.parts & unreadable]
     stored = [run for run in stored if any(recording.dump_id not in fresh for recording in run.recordings)]
     known = Ledger(transaction).dumps
     dumps = {dump_id: known[dump_id] for dump_id in dump_ids if dump_id in known}
-    return rearrange(transaction, [*reread, *stored], dumps, fresh, catalog)
+    return rearrange(transaction, [*reread, *stored], dumps, fresh, catalog, unreadable)

@@ -17,8 +17,8 @@ from counterhouse.transforms.staleness import mark_stale
 from counterhouse.warehouse import housekeeping
 from counterhouse.warehouse.integrity import fault_of, spare_path
 from counterhouse.warehouse.manifest import FILE_NAME, required_manifest, write_manifest
-from counterhouse.warehouse.schemas import DERIVED_TABLES, READ_TABLES, Row, table_of
-from counterhouse.warehouse.snapshot import Snapshot, is_among
+from counterhouse.warehouse.schemas import DERIVED_TABLES, Row, table_of
+from counterhouse.warehouse.snapshot import Snapshot
 from counterhouse.warehouse.transaction import Transaction
 from counterhouse.warehouse.writer import account_for_files, cleaning_up, locked
 
@@ -65,7 +65,8 @@ def _rebuild(transaction: Transaction, job: Job, dropped: dict[str, str]) -> lis
     """Reads lost readings again, and marks lost results as stale. Returns what went with the dropped files."""
     manifest, tables = transaction.manifest, set(dropped.values())
     unrecognised = rebuild_ledger(transaction, job.catalog(manifest), job.settings.sources)
-    unreadable = transaction.read("runs", ["dump_id", "pass_dumps"], part=manifest.damaged_parts(*READ_TABLES))
+    lost_parts = transaction.unreadable_parts
+    unreadable = transaction.read("runs", ["dump_id", "pass_dumps"], run_id=transaction.runs_stored_in(lost_parts))
     dump_ids = {*_dumps_of(unreadable), *(_runs_without_rows(transaction) if "runs" in tables else ())}
     rows: list[Row] = []
     if dump_ids:
@@ -74,14 +75,12 @@ def _rebuild(transaction: Transaction, job: Job, dropped: dict[str, str]) -> lis
             transaction.add(files)
             again += runs
         dumps = {run.dump_id: known[run.dump_id] for run in again}
-        runs, absorbed = rearrange(transaction, again, dumps, dumps, catalog)
-        rows = [run.row() for run in runs if run.part not in manifest.damaged_parts(*READ_TABLES)]
+        runs, absorbed = rearrange(transaction, again, dumps, dumps, catalog, lost_parts)
+        rows = [run.row() for run in runs if not run.parts & lost_parts]
         transaction.drop_runs(absorbed)
     transaction.replace("runs", "run_id", {row["run_id"] for row in rows}, table_of("runs", rows))
 
-    lost_parts = manifest.damaged_parts(*READ_TABLES)
-    runs = transaction.read("runs", ["run_id", "part"])
-    beyond_repair = set(runs.filter(is_among(runs["part"], lost_parts))["run_id"].to_pylist())
+    runs, beyond_repair = transaction.read("runs", ["run_id"]), transaction.runs_stored_in(lost_parts)
     stale = {row["run_id"] for row in rows}
     for damage in manifest.damaged:
         own = {run["run_id"] for run in transaction.runs_in(damage.table, damage.file)}

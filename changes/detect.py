@@ -12,25 +12,26 @@ from counterhouse.changes.causes import with_ids
 from counterhouse.changes.change import Change
 from counterhouse.changes.explanation import Circumstances, circumstances, explanation
 from counterhouse.changes.history import RUN_COLUMNS, History, HistoryKey, Runs
-from counterhouse.changes.layout import RESULT_COLUMNS, Layout, layouts
+from counterhouse.changes.layout import Layout, layouts
 from counterhouse.changes.measure import Measure
 from counterhouse.changes.odd_hosts import odd_hosts
 from counterhouse.changes.shared_steps import steps_in
 from counterhouse.changes.steps import LEAST_NIGHTS
 from counterhouse.changes.turnover import pool_steps_in, without_repetitions
-from counterhouse.common.text import digest
 from counterhouse.common.threads import batches
 from counterhouse.warehouse.schemas import Row, table_of
-from counterhouse.warehouse.transaction import Transaction
+from counterhouse.warehouse.snapshot import StoredRows
 
 VERSION = 2  # raise it when a change to this folder changes what is found
+SEARCHED_TABLES = ("runs", "run_metrics", "formulas")  # while these stay as they are, so do the changes
 UNEXPLAINED = "It could not be explained."
 _VALUES_PER_BATCH = 1_000_000
 EventsOf = Callable[[Collection[str]], Mapping[str, Collection[str]]]
 
 
 class Revision(NamedTuple):
-    new: int  # changes
+    changes: pa.Table
+    new: int
     faults: list[str]  # each names a history and what went wrong with it
 
 
@@ -53,44 +54,30 @@ class _Found(NamedTuple):
     circumstances: Circumstances | None
 
 
-def is_old_history(transaction: Transaction, run_ids: Collection[str]) -> bool:
-    """Whether changes were never looked for, or tonight's new and revised runs are those of many nights."""
-    if not (run_ids and transaction.manifest.changes_version):
-        return not transaction.manifest.changes_version
-    times = pc.min_max(transaction.read("runs", ["started_at"], run_id=run_ids)["started_at"]).as_py()
+def is_old_history(stored: StoredRows, run_ids: Collection[str]) -> bool:
+    """Whether tonight's new and revised runs are those of many nights."""
+    if not run_ids:
+        return False
+    times = pc.min_max(stored.read("runs", ["started_at"], run_id=run_ids)["started_at"]).as_py()
     return bool(times["min"] and times["max"] - times["min"] > timedelta(days=LEAST_NIGHTS))
 
 
-def changes_are_current(transaction: Transaction) -> bool:
-    """Whether the stored changes were found, without a fault, in the runs and results that there are now."""
-    return _version(transaction) == transaction.manifest.changes_version
-
-
-def revise_changes(transaction: Transaction) -> Revision:
-    """Looks at all history again, unless none of it has changed. After a fault, the next call does so in any case."""
-    if changes_are_current(transaction):
-        return Revision(0, [])
-    files = transaction.manifest.files
+def detect_changes(changes: pa.Table, results: Iterable[pa.Table], stored: StoredRows) -> Revision:
+    """Revises the table changes, from the trusted rows of run_metrics. A history that fails keeps its changes."""
 
     def events_of(run_ids: Collection[str]) -> dict[str, list[str]]:
-        rows = transaction.read("runs", ["run_id", "facts"], run_id=run_ids).to_pylist() if run_ids else []
+        rows = stored.read("runs", ["run_id", "facts"], run_id=run_ids).to_pylist() if run_ids else []
         return {row["run_id"]: json.loads(row["facts"])["events"] for row in rows}
 
-    formulas = transaction.read("formulas", ["platform", "metric", "better", "valid_to"])
+    formulas = stored.read("formulas", ["platform", "metric", "better", "valid_to"])
     current = formulas.filter(pc.field("valid_to").is_null()).to_pylist()
-    detection = find_changes(
-        transaction.read("runs", RUN_COLUMNS),
-        (transaction.read_file(file, RESULT_COLUMNS, verdict=["ok", "warning"]) for file in files["run_metrics"]),
-        {(row["platform"], row["metric"]): row["better"] for row in current},
-        events_of,
-    )
-    known = transaction.read("changes").to_pylist()
+    directions = {(row["platform"], row["metric"]): row["better"] for row in current}
+    detection = find_changes(stored.read("runs", RUN_COLUMNS), results, directions, events_of)
+    known = changes.to_pylist()
     kept = [row for row in known if _key(row) in detection.unsearched]
     revised = with_ids(detection.changes, [row for row in known if _key(row) not in detection.unsearched], kept)
-    transaction.overwrite(changes=table_of("changes", revised))
-    if not detection.faults:
-        transaction.manifest.changes_version = _version(transaction)
-    return Revision(len({row["change_id"] for row in revised} - {row["change_id"] for row in known}), detection.faults)
+    new = {row["change_id"] for row in revised} - {row["change_id"] for row in known}
+    return Revision(table_of("changes", revised), len(new), detection.faults)
 
 
 def find_changes(
@@ -103,11 +90,6 @@ def find_changes(
     if found:
         detection.changes.extend(_explained(found, events_of, detection))
     return detection
-
-
-def _version(transaction: Transaction) -> str:
-    files = transaction.manifest.files
-    return digest(VERSION, [file.sha256 for table in ("runs", "run_metrics", "formulas") for file in files[table]])
 
 
 def _key(row: Row) -> HistoryKey:

@@ -4,21 +4,22 @@ Only `commit` and those after it change what analysts see. The others write new 
 """
 
 from collections import Counter
-from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 from counterhouse.alerts import pipeline
 from counterhouse.alerts.delivery import send_outbox
-from counterhouse.alerts.lifecycle import open_alone, resolve_alone, revise_alerts
+from counterhouse.alerts.lifecycle import ALERT_INPUTS, open_alone, resolve_alone, revise_alerts
 from counterhouse.alerts.silence import silent_hosts
 from counterhouse.alerts.watch import ping
 from counterhouse.analysis.unused import silent_runs
 from counterhouse.catalog.model import Problem
 from counterhouse.catalog.tables import catalog_tables, formula_rows
-from counterhouse.changes.detect import changes_are_current, is_old_history, revise_changes
+from counterhouse.changes import detect as detection
+from counterhouse.changes.layout import RESULT_COLUMNS
 from counterhouse.common.errors import UserError
+from counterhouse.common.text import digest
 from counterhouse.expectations import validation
 from counterhouse.expectations.lint import lint_if_changed
 from counterhouse.expectations.user_suites import apply_suites
@@ -75,23 +76,18 @@ def register(night: Night, problems: Path, listing: Path, dumps: list[Path]) -> 
     transaction = Transaction(night.warehouse, required_manifest(night.warehouse))
     versions = staleness.Versions(night.catalog, load(problems, list[Problem]))
     read_batches = (one for path in dumps for one in load(path, list[reading.ReadBatch]))
-    found = registration.register(
-        load(listing, registration.Listing),
-        read_batches,
-        transaction,
-        night.catalog,
-        night.credentials,
-        night.reader.read_as_new,
-    )
-    transaction.add(found.files)
-    runs, absorbed = rearrange(transaction, found.runs, found.dumps, found.read_dumps, night.catalog)
-    settled = absorbed | {run.run_id for run in runs}
-    runs += (
-        run
-        for run in staleness.failed_runs(transaction, night.catalog)
-        if run.run_id not in settled and run.dump_id not in found.read_dumps
-    )
-    plan = _plan(transaction, partial(staleness.plan, transaction, versions, runs, found.read_dumps, absorbed))
+    listed, catalog, read_as_new = load(listing, registration.Listing), night.catalog, night.reader.read_as_new
+    found = registration.register(listed, read_batches, transaction, catalog, night.credentials, read_as_new)
+    transaction.add(reading.confirmed_files(night.warehouse, found.batches, found.run_ids))
+    failed = [run for run in staleness.failed_runs(transaction, catalog) if run.dump_id not in found.read_dumps]
+    while True:  # until none of the stored files that the plan needs turns out to be damaged
+        staleness.mark_stale(transaction, transaction.give_up_lost_results())
+        state = transaction.result_state
+        runs, absorbed = rearrange(transaction, found.runs, found.dumps, found.read_dumps, catalog, state.unreadable)
+        retried = [run for run in failed if run.run_id not in absorbed]
+        plan = staleness.plan(transaction, state, versions, [*retried, *runs], found.read_dumps, absorbed)
+        if transaction.check_parts(staleness.parts_to_read(plan.stale)):
+            break
     work = list(derivation.stage_batches(night, plan, transaction))
 
     transaction.replace("sources", "source", found.sources["source"].to_pylist(), found.sources)
@@ -138,7 +134,8 @@ def detect(night: Night, validated: Path) -> Path:
     """Finds the steps and the odd hosts in all history, and says what came with each."""
     draft = load(validated, Draft)
     transaction = draft.transaction(night)
-    draft.is_catching_up = is_old_history(transaction, draft.changed_runs)
+    is_first_search = not transaction.manifest.changes_version
+    draft.is_catching_up = is_first_search or detection.is_old_history(transaction, draft.changed_runs)
     if not changes_are_current(transaction):
         try:
             draft = night.guard.call(partial(_with_changes, night, draft), _DETECT_SECONDS)
@@ -151,26 +148,25 @@ def diagnose(night: Night, detected: Path) -> Path:
     """Gives each standing error a root cause, opens and resolves alerts, and puts their notices in the outbox."""
     draft, settings, now = load(detected, Draft), night.job.settings, datetime.now(UTC)
     transaction, summary = draft.transaction(night), draft.summary
-    storage, source_faults = (
-        pipeline.storage_faults(transaction),
-        summary.intake.source_faults if night.is_unattended else {},
-    )
+    source_faults = summary.intake.source_faults if night.is_unattended else {}
+    storage = pipeline.storage_faults(*transaction.report_faults())
+    faults = [*storage, *pipeline.failed_detection(draft.detection_faults)]
     silent = silent_hosts(transaction, settings.silent_after, settings.retired_hosts, now)
-    detection = pipeline.failed_detection(draft.detection_faults)
-    checked = [*pipeline.NIGHTLY_KEYS, *(["pipeline"] if night.reads_all_configured else [])]
-    checked += ["host", "collection"] if settings.silent_after or night.is_unattended else []
+    watches_hosts = bool(settings.silent_after or night.is_unattended)
     tables, summary.notices = revise_alerts(
+        transaction.tables(ALERT_INPUTS),
         transaction,
         night.catalog,
         summary.problems,
+        night.warehouse,
         now,
-        [*storage, *detection, *pipeline.missing_sources(source_faults), *silent],
-        checked,
+        [*faults, *pipeline.missing_sources(source_faults), *silent],
+        pipeline.checked_causes(reads_all_sources=night.reads_all_configured, watches_hosts=watches_hosts),
         has_news=bool(summary.added or summary.grown or summary.recomputed),
         is_catching_up=draft.is_catching_up,
     )
     summary.storage_faults = [fault.reason for fault in storage]
-    summary.shortfalls = [fault.reason for fault in (*storage, *detection) if fault.cause != pipeline.INCIDENTS]
+    summary.shortfalls = [fault.reason for fault in faults if fault.cause != pipeline.INCIDENTS]
     if source_faults or night.reads_all_configured:
         transaction.manifest.failed_sources = list(map(source_name, settings.sources if source_faults else ()))
     transaction.overwrite(**tables)
@@ -207,16 +203,24 @@ def report(night: Night, summary: Summary, outlets: Outlets) -> Summary:
     return summary
 
 
-def _plan(transaction: Transaction, make_plan: Callable[[], staleness.Plan]) -> staleness.Plan:
-    """Plans again for as long as the stored files that a plan needs turn out to be damaged."""
-    while True:
-        damaged = len(transaction.manifest.damaged)
-        staleness.mark_lost_results(transaction)
-        plan = make_plan()
-        needed = staleness.files_to_read(Snapshot(transaction.root, transaction.committed), plan.stale)
-        transaction.check(lambda file: file.path in needed)  # noqa: B023 (it is called at once)
-        if len(transaction.manifest.damaged) <= damaged:
-            return plan
+def changes_are_current(snapshot: Snapshot) -> bool:
+    """Whether the stored changes were found, without a fault, in the runs and results that there are now."""
+    return _changes_version(snapshot) == snapshot.manifest.changes_version
+
+
+def revise_changes(transaction: Transaction) -> tuple[int, list[str]]:
+    """Returns the number of new changes, and the faults. After a fault, the next night looks at all history again."""
+    files = transaction.manifest.files["run_metrics"]
+    results = (transaction.read_file(file, RESULT_COLUMNS, verdict=["ok", "warning"]) for file in files)
+    changes, new, faults = detection.detect_changes(transaction.read("changes"), results, transaction)
+    transaction.overwrite(changes=changes)
+    if not faults:
+        transaction.manifest.changes_version = _changes_version(transaction)
+    return new, faults
+
+
+def _changes_version(snapshot: Snapshot) -> str:
+    return digest(detection.VERSION, snapshot.checksums(detection.SEARCHED_TABLES))
 
 
 def _with_changes(night: Night, draft: Draft) -> Draft:

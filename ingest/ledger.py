@@ -16,7 +16,7 @@ from counterhouse.ingest.readers.long_text import sha256_of
 from counterhouse.ingest.run_settings import Declared
 from counterhouse.warehouse.keyed_rows import KeyedRows
 from counterhouse.warehouse.schemas import Row
-from counterhouse.warehouse.snapshot import Snapshot
+from counterhouse.warehouse.snapshot import StoredRows
 
 Outcome = Literal["dump", "other", "refused"]
 # The first finds a dump again after it has grown. The others tell apart dumps that only share a header.
@@ -77,19 +77,19 @@ class Fingerprint:
 
 
 class Ledger:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+    def __init__(self, stored: StoredRows) -> None:
+        self._stored = stored
         self._prefixes: dict[str, dict[int, str]] = {}  # of the dumps that were recorded tonight
         self.changed_sources: set[str] = set()
         self.changed_dumps: set[str] = set()
 
     @cached_property
     def sources(self) -> KeyedRows[Row]:
-        return KeyedRows(self._snapshot.read("sources"), "source", dict)
+        return KeyedRows(self._stored.read("sources"), "source", dict)
 
     @cached_property
     def dumps(self) -> KeyedRows[KnownDump]:
-        return KeyedRows(self._snapshot.read("dumps"), "dump_id", lambda row: KnownDump(**row))
+        return KeyedRows(self._stored.read("dumps"), "dump_id", lambda row: KnownDump(**row))
 
     @cached_property
     def _by_digest(self) -> dict[str, list[str]]:

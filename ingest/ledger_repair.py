@@ -15,7 +15,7 @@ from counterhouse.ingest.readers.base import Recording
 from counterhouse.ingest.rereading import content_at, recordings_in
 from counterhouse.ingest.run import Run
 from counterhouse.ingest.run_settings import Declared
-from counterhouse.warehouse.schemas import READ_TABLES, Row, table_of
+from counterhouse.warehouse.schemas import Row, table_of
 from counterhouse.warehouse.snapshot import Snapshot
 from counterhouse.warehouse.transaction import Transaction
 
@@ -26,7 +26,6 @@ class _Traces:
 
     places: list[str] = field(default_factory=list)  # its own first, then those of its copies
     recordings: list[Run] = field(default_factory=list)
-    joined: set[str] = field(default_factory=set)  # the recordings that are stored as passes of a run
 
 
 def rebuild_ledger(transaction: Transaction, catalog: Catalog, sources: Sequence[str]) -> list[Row]:
@@ -58,7 +57,6 @@ def _lost_dumps(snapshot: Snapshot, ledger: Ledger, catalog: Catalog) -> dict[st
             for recording in run.recordings:
                 lost[recording.dump_id].places.append(recording.source)
                 lost[recording.dump_id].recordings.append(recording)
-                lost[recording.dump_id].joined.update([recording.run_id] if run.context.passes else [])
     known = set(ledger.dumps)
     for table in ("removals", "sources"):
         for row in snapshot.read(table, ["source", "dump_id"]).drop_null().to_pylist():
@@ -71,7 +69,7 @@ def _recover(snapshot: Snapshot, ledger: Ledger, dump_id: str, traces: _Traces, 
     """Records the dump if one of the files holds it. The next night then looks at each of those files afresh."""
     for place, content in contents.items():
         parsed = recordings_in(content, place)
-        if parsed and all(_continues(snapshot, parsed, run, run.run_id in traces.joined) for run in traces.recordings):
+        if parsed and all(_continues(snapshot, parsed, run) for run in traces.recordings):
             declared = traces.recordings[0].declared if traces.recordings else Declared()
             dump = KnownDump(dump_id, place, 0, "", "", [], declared.model_dump_json())
             prints = Fingerprint.of(content)
@@ -87,12 +85,12 @@ def _recover(snapshot: Snapshot, ledger: Ledger, dump_id: str, traces: _Traces, 
         ledger.changed_sources.add(place)
 
 
-def _continues(snapshot: Snapshot, parsed: Sequence[Recording], run: Run, is_joined: bool) -> bool:
+def _continues(snapshot: Snapshot, parsed: Sequence[Recording], run: Run) -> bool:
     """Whether a file holds a stored recording, as it was or grown."""
     if run.facts.place.index >= len(parsed):
         return False
     recording = parsed[run.facts.place.index]
-    if is_joined or run.part in snapshot.manifest.damaged_parts(*READ_TABLES):  # its readings cannot be compared
+    if run.extents or run.part in snapshot.unreadable_parts:  # its readings cannot be compared
         return recording.facts == run.facts
     stored = snapshot.read("readings", ["value"], part=[run.part], run_id=[run.run_id])["value"]
     values = pa.chunked_array([chunk for piece in recording.pieces for chunk in piece["value"].chunks], stored.type)

@@ -1,4 +1,4 @@
-"""Joins recordings of one workload with different events into one run, and takes such a run apart again."""
+"""Joins recordings of one workload with different events into one run."""
 
 import posixpath
 import re
@@ -34,8 +34,9 @@ def arranged(recordings: Iterable[Run]) -> list[Run]:
     It must be given all recordings of a dump, and all of a folder whose dumps are passes.
     """
     sweeps: dict[object, list[Run]] = defaultdict(list)
+    alone = Context()
     for one in recordings:
-        sweeps[_sweep_of(one)].append(one if one.context == Context() else replace(one, context=Context()))
+        sweeps[_sweep_of(one)].append(one if one.context == alone else replace(one, context=alone))
     return [run for own in sweeps.values() for run in _runs_of_sweep(own)]
 
 
@@ -53,12 +54,12 @@ def joined_recording(facts: Facts, passes: Sequence[Recording]) -> Recording:
 
 
 def pass_of(samples: pa.Table, readings: pa.Table, number: int) -> tuple[pa.Table, pa.Table]:
-    """Returns one pass's samples and readings, as they were before it was joined."""
+    """Returns one pass's samples and readings, as printed, from the rows that format 2 stored for a joined run."""
     samples = samples.filter(pc.equal(pc.map_lookup(samples["attributes"], "pass", "first"), number))
     start, (codes, groups) = pc.min(samples["sample"]).as_py(), factorize(readings["event_group"])
     parts = [re.split(r"(?<=\d)(?=#)|(?<=\d) ", group, maxsplit=1) for group in groups]
     readings = _with_groups(readings, coded(codes, ["".join(own[1:]) or None for own in parts]))
-    readings = readings.filter(np.array([own[0] == f"pass {number}" for own in parts])[codes])
+    readings = readings.filter(np.array([own[0] == f"pass {number}" for own in parts], bool)[codes])
     return _with_pass(renumbered(samples, -start), None), renumbered(readings, -start)
 
 
@@ -161,6 +162,7 @@ def _joined(members: list[Run], position: int) -> Run:
         ingested_at=max(one.ingested_at for one in members),
         facts=_with_probes(_facts(members, counted), members[: -len(counted)], first),
         context=Context(position=position, passes=passes, caveats=list(_caveats(counted))),
+        extents=(),
     )
 
 

@@ -4,7 +4,7 @@ Batches are read side by side, so each knows only what the warehouse held when t
 are therefore provisional, and `register` confirms them.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from counterhouse.ingest.opening import TransientError, content_of, dump_of, own
 from counterhouse.ingest.readers.base import Facts, Recording, Reject, UnreadableError
 from counterhouse.ingest.sources import Credentials
 from counterhouse.warehouse.schemas import owned
-from counterhouse.warehouse.transaction import Files, new_part, write_part
+from counterhouse.warehouse.transaction import Files, new_part, rename_runs, write_part
 
 
 @dataclass
@@ -65,6 +65,17 @@ def read_batch(
     batch.files["readings"] = write_part(root or Path(), "readings", batch.part, readings())
     batch.files["samples"] = write_part(root or Path(), "samples", batch.part, samples)
     return batch
+
+
+def confirmed_files(root: Path, batches: Iterable[ReadBatch], run_ids: Mapping[str, Mapping[str, str]]) -> Files:
+    """`run_ids` are by part and provisional id. A file that holds a copy, or a wrong id, is written again."""
+    files: Files = {"samples": [], "readings": []}
+    for batch in (batch for batch in batches if run_ids[batch.part]):
+        confirmed = run_ids[batch.part]
+        is_right = all(confirmed.get(run_id) == run_id for found in batch.read for run_id in found.runs)
+        for table, written in batch.files.items():
+            files[table] += written if is_right else [rename_runs(root, table, file, confirmed) for file in written]
+    return files
 
 
 def refused(candidate: Candidate, cause: str) -> ReadBatch:

@@ -20,8 +20,7 @@ from counterhouse.ingest.reading import ReadBatch, ReadFile, run_id_of
 from counterhouse.ingest.run import Run
 from counterhouse.ingest.sources import Credentials
 from counterhouse.warehouse.schemas import Row, table_of
-from counterhouse.warehouse.snapshot import Snapshot, is_among
-from counterhouse.warehouse.transaction import Files, rename_runs
+from counterhouse.warehouse.snapshot import StoredRows, is_among
 
 
 @dataclass
@@ -50,7 +49,8 @@ class Registered:
     intake: Intake
     runs: list[Run]  # those that were read tonight, and stored ones whose source or declarations have changed
     read_dumps: set[str]
-    files: Files
+    batches: list[ReadBatch]  # also those of the files that had to be read again
+    run_ids: dict[str, dict[str, str]]  # by part and provisional id, the id of each run whose rows are to be kept
     sources: pa.Table  # the rows of the ledger that have changed
     dumps: dict[str, KnownDump]
     rejects: pa.Table  # all of them
@@ -73,13 +73,13 @@ def split_unchanged(
 def register(
     listing: Listing,
     batches: Iterable[ReadBatch],
-    snapshot: Snapshot,
+    stored: StoredRows,
     catalog: Catalog,
     credentials: Credentials,
     read_as_new: Callable[[Candidate], ReadBatch],
 ) -> Registered:
-    """`read_as_new` parses a file that was taken for a copy, and is none. Nothing that a commit lists is changed."""
-    registrar = _Registrar(listing, snapshot, catalog, credentials, read_as_new)
+    """`read_as_new` parses a file that was taken for a copy, and is none."""
+    registrar = _Registrar(listing, stored, catalog, credentials, read_as_new)
     for batch in batches:
         registrar.batches.append(batch)
         for found in batch.read:
@@ -87,18 +87,18 @@ def register(
     return registrar.result()
 
 
-def provisional_runs(batch: ReadBatch, snapshot: Snapshot, catalog: Catalog) -> list[Run]:
+def provisional_runs(batch: ReadBatch, stored: StoredRows, catalog: Catalog) -> list[Run]:
     """The runs that each file of a batch would make by itself, with its new declarations if it is stored already."""
-    now, stored = datetime.now(UTC), defaultdict(list)
+    now, known = datetime.now(UTC), defaultdict(list)
     if copied := {found.copy_of for found in batch.read if found.copy_of}:
-        for row in snapshot.read("runs", dump_id=copied).to_pylist():
+        for row in stored.read("runs", dump_id=copied).to_pylist():
             for recording in Run.from_row(row, catalog).recordings:
-                stored[recording.dump_id].append((recording.run_id, recording.facts))
+                known[recording.dump_id].append((recording.run_id, recording.facts))
     return arranged(
         Run(run_id, source, batch.part, source, now, facts, found.candidate.declared, catalog)
         for found in batch.read
         for source in [found.candidate.source]
-        for run_id, facts in (stored[found.copy_of] if found.copy_of else found.runs.items())
+        for run_id, facts in (known[found.copy_of] if found.copy_of else found.runs.items())
     )
 
 
@@ -106,19 +106,19 @@ class _Registrar:
     def __init__(
         self,
         listing: Listing,
-        snapshot: Snapshot,
+        stored: StoredRows,
         catalog: Catalog,
         credentials: Credentials,
         read_as_new: Callable[[Candidate], ReadBatch],
     ) -> None:
-        self.snapshot, self.catalog, self.credentials, self.read_as_new = snapshot, catalog, credentials, read_as_new
-        self.ledger, self.intake = Ledger(snapshot), Intake(listing.unchanged.copy(), source_faults=listing.faults)
+        self.stored, self.catalog, self.credentials, self.read_as_new = stored, catalog, credentials, read_as_new
+        self.ledger, self.intake = Ledger(stored), Intake(listing.unchanged.copy(), source_faults=listing.faults)
         self.seen, self.has_pattern = set(listing.sources), listing.has_pattern
         self.now = datetime.now(UTC)  # one time for the night, so that none of its runs is later than another
         self.batches: list[ReadBatch] = []
         self.fresh: dict[str, dict[str, Run]] = {}  # by dump and provisional id, the runs that were read tonight
-        self.removed = {row["run_id"]: row["dump_id"] for row in snapshot.read("removals").to_pylist()}
-        rejects = snapshot.read("rejects").to_pylist()
+        self.removed = {row["run_id"]: row["dump_id"] for row in stored.read("removals").to_pylist()}
+        rejects = stored.read("rejects").to_pylist()
         self.refused = {row["source"]: row for row in rejects if row["dump_id"] is None}
         self.line_rejects = [row for row in rejects if row["dump_id"]]
         self.new_line_rejects: dict[str, list[Reject]] = {}
@@ -152,14 +152,17 @@ class _Registrar:
     def result(self) -> Registered:
         ledger = self.ledger
         self.intake.removed = self._passed_over()
-        runs = [run for own in self.fresh.values() for run in own.values()]
-        if redeclared := ledger.changed_dumps - self.fresh.keys():
+        moved = {dump_id: ledger.dumps[dump_id] for dump_id in sorted(ledger.changed_dumps)}
+        runs, run_ids = [], {batch.part: dict[str, str]() for batch in self.batches}
+        for provisional, run in (pair for of_dump in self.fresh.values() for pair in of_dump.items()):
+            run_ids[run.part][provisional] = run.run_id
+            runs.append(run)
+        if redeclared := moved.keys() - self.fresh.keys():
             runs += [
-                Run.from_row(row, self.catalog) for row in self.snapshot.read("runs", dump_id=redeclared).to_pylist()
+                Run.from_row(row, self.catalog) for row in self.stored.read("runs", dump_id=redeclared).to_pylist()
             ]
         lines = [row for row in self.line_rejects if row["dump_id"] not in self.new_line_rejects]
         lines += [one._asdict() | {"dump_id": key} for key, own in self.new_line_rejects.items() for one in own]
-        moved = {dump_id: ledger.dumps[dump_id] for dump_id in sorted(ledger.changed_dumps)}
         lines = [row | {"source": moved[row["dump_id"]].source} if row["dump_id"] in moved else row for row in lines]
         return Registered(
             self.intake,
@@ -170,7 +173,8 @@ class _Registrar:
                 for run in runs
             ],
             set(self.fresh),
-            self._files(),
+            self.batches,
+            run_ids,
             table_of("sources", [ledger.sources[source] for source in sorted(ledger.changed_sources)]),
             moved,
             table_of("rejects", [*self.refused.values(), *lines]),
@@ -197,31 +201,15 @@ class _Registrar:
         dump = known or self.ledger.new_dump(candidate, found.prints)
         self.ledger.record_dump(dump, found.prints)
         self.ledger.record_source(candidate, "dump", dump.dump_id)
+        # `result` gives each run its dump's last declarations.
         self.fresh[dump.dump_id] = {
-            provisional: Run(
-                run_id, dump.dump_id, part, dump.source, self.now, facts, dump.declarations(), self.catalog
-            )
+            provisional: Run(run_id, dump.dump_id, part, dump.source, self.now, facts, candidate.declared, self.catalog)
             for index, (provisional, facts) in enumerate(found.runs.items())
             if (run_id := run_id_of(dump.dump_id, index)) not in self.removed
         }
         self.new_line_rejects[dump.dump_id] = found.rejects
         self.intake.files.update(read=1, off_pattern=candidate.off_pattern)
         self.intake.lines_set_aside += len(found.rejects)
-
-    def _files(self) -> Files:
-        """The files of all batches. One that holds a copy, or a wrong provisional id, is written again."""
-        confirmed: dict[str, dict[str, str]] = {batch.part: {} for batch in self.batches}
-        for provisional, run in (pair for own in self.fresh.values() for pair in own.items()):
-            confirmed[run.part][provisional] = run.run_id
-        files: Files = {"samples": [], "readings": []}
-        for batch in self.batches:
-            run_ids = confirmed[batch.part]
-            is_right = all(run_ids.get(one) == one for found in batch.read for one in found.runs)
-            for table, own in batch.files.items() if run_ids else ():
-                files[table] += (
-                    own if is_right else [rename_runs(self.snapshot.root, table, one, run_ids) for one in own]
-                )
-        return files
 
     def _redeclare(self, dump: KnownDump, candidate: Candidate, *, grown: bool = False) -> None:
         """Follows an edit of run.yaml, or a move. A mere copy changes nothing."""

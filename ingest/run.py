@@ -14,7 +14,7 @@ from counterhouse.common.times import parse_time, parse_zone
 from counterhouse.ingest.readers.base import Caveat, Facts
 from counterhouse.ingest.readers.cpu_description import CpuDescription
 from counterhouse.ingest.routes import route_caveats
-from counterhouse.ingest.run_context import Context, Score
+from counterhouse.ingest.run_context import Context, Extent, Score
 from counterhouse.ingest.run_settings import Declared, RunSettings
 from counterhouse.ingest.run_specs import OwnSpecs, own_specs, partial_counts, spec_caveats
 from counterhouse.warehouse.schemas import Row
@@ -33,6 +33,7 @@ class Run:
     declared: Declared
     catalog: Catalog
     context: Context = Context()  # noqa: RUF009 (it is immutable)
+    extents: tuple[Extent, ...] = ()  # one for each recording, unless its rows lie under its own id and part
 
     @classmethod
     def from_row(cls, row: Row, catalog: Catalog) -> "Run":
@@ -40,12 +41,30 @@ class Run:
         names = (row[key] for key in ("run_id", "dump_id", "part", "source", "ingested_at"))
         run_id, dump_id, part, source, ingested_at = names
         context = Context.model_validate_json(row["context"] or "{}")
-        return cls(run_id, dump_id, part, source, ingested_at, facts, declared, catalog, context)
+        extents = tuple(Extent(**extent) for extent in row["extents"] or ())
+        return cls(run_id, dump_id, part, source, ingested_at, facts, declared, catalog, context, extents)
+
+    @property
+    def stored_extents(self) -> tuple[Extent, ...]:
+        """Where each of its recordings is stored."""
+        numbers = range(1, len(self.context.passes) + 1) or [None]
+        return self.extents or tuple(Extent(self.run_id, self.part, number) for number in numbers)
+
+    @property
+    def parts(self) -> set[str]:
+        return {extent.part for extent in self.extents} or {self.part}
+
+    def stored_in(self, *extents: Extent) -> "Run":
+        """A run with extents gets a part that no file holds. It changes with them, and so makes the results stale."""
+        if extents == (Extent(self.run_id, extents[0].part),):
+            return replace(self, part=extents[0].part, extents=())
+        return replace(self, part=digest(extents), extents=extents)
 
     @cached_property
     def recordings(self) -> list["Run"]:
         """Its passes, each as a run of its own, or else just itself."""
-        return [replace(self, **dict(one), context=Context()) for one in self.context.passes] or [self]
+        passes = zip(self.context.passes, self.stored_extents, strict=False)
+        return [replace(self, **dict(one), context=Context()).stored_in(extent) for one, extent in passes] or [self]
 
     @cached_property
     def own_passes(self) -> list["Run"]:
@@ -256,6 +275,7 @@ class Run:
             "position": self.position,
             "is_like_pass": self.is_like_pass,
             "has_cases": bool(self.facts.cases),
+            "extents": [extent._asdict() for extent in self.extents] or None,
             "pass_dumps": [one.dump_id for one in self.context.passes] or None,
             "context": self.context.model_dump_json(exclude_defaults=True),
             "specs": [dict(zip(("name", "value", "unit", "source"), spec, strict=True)) for spec in specs],

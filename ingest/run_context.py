@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -42,6 +43,14 @@ class Pass(BaseModel):
     source: str
     facts: Facts
     declared: Declared
+
+
+class Extent(NamedTuple):
+    """Where the samples and readings of a recording are stored."""
+
+    run_id: str
+    part: str
+    stored_pass: int | None = None  # format 2 stored a joined run's rows together, each marked with its pass
 
 
 class Context(BaseModel, frozen=True):

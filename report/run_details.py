@@ -8,6 +8,7 @@ import pyarrow as pa
 from counterhouse.analysis.probes import case_reports
 from counterhouse.analysis.stored import live_rows, machine_rows
 from counterhouse.common.arrays import Floats, floats
+from counterhouse.ingest.extents import assembled
 from counterhouse.ingest.run import Run
 from counterhouse.report import charts
 from counterhouse.report.probe_charts import probe_charts
@@ -49,7 +50,7 @@ def run_charts(
     flagged = [name for name, row in with_values.items() if row["verdict"] == "error"]
     names = [name for name in dict.fromkeys([*flagged, *leading]) if name in with_values][:_MOST_SERIES]
     metrics = machine_rows(snapshot, run.run_id, with_values if run.facts.transfers else names)
-    samples = snapshot.read("samples", part=[run.part], run_id=[run.run_id])
+    samples = next(assembled(snapshot, [run], ["samples"])).samples
     floors = {
         row["metric"]: row["floor"] for row in live_rows(snapshot, "metric_inputs", run.run_id, names).to_pylist()
     }

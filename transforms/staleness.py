@@ -14,8 +14,8 @@ from counterhouse.catalog.model import Catalog, Platform, Problem
 from counterhouse.common.text import digest
 from counterhouse.common.threads import batches
 from counterhouse.ingest.run import Run
-from counterhouse.warehouse.schemas import READ_TABLES, TABLES, Row, table_of
-from counterhouse.warehouse.snapshot import Snapshot
+from counterhouse.warehouse.schemas import TABLES, Row, table_of
+from counterhouse.warehouse.snapshot import ResultState, StoredRows
 from counterhouse.warehouse.transaction import Transaction
 
 # Raise this when linting, deriving or validating changes what it gives. Every stored result is then computed again.
@@ -106,7 +106,8 @@ class Plan:
 
 
 def plan(
-    snapshot: Snapshot,
+    stored: StoredRows,
+    state: ResultState,
     versions: Versions,
     changed: Sequence[Run] = (),
     read_dumps: Collection[str] = (),
@@ -117,30 +118,29 @@ def plan(
     `absorbed` are the runs that have become passes of another.
     """
     runs = {run.run_id: run for run in changed}
-    is_same_catalog = snapshot.manifest.catalog_version == versions.whole
+    is_same_catalog = state.catalog_version == versions.whole
     among = {"dump_id": {run.dump_id for run in changed}} if is_same_catalog else {}
-    rows = snapshot.read("runs", None, **among).to_pylist() if changed or not is_same_catalog else []
-    stored = {row["run_id"]: row for row in rows}
-    dropped = {run_id for run_id, row in stored.items() if row["dump_id"] in read_dumps and run_id not in runs}
+    rows = stored.read("runs", None, **among).to_pylist() if changed or not is_same_catalog else []
+    by_id = {row["run_id"]: row for row in rows}
+    dropped = {run_id for run_id, row in by_id.items() if row["dump_id"] in read_dumps and run_id not in runs}
     dropped.update(absorbed)
-    runs |= {one: Run.from_row(stored[one], versions.catalog) for one in stored.keys() - runs.keys() - dropped}
+    runs |= {run_id: Run.from_row(by_id[run_id], versions.catalog) for run_id in by_id.keys() - runs.keys() - dropped}
 
     result = Plan([], [], dropped)
-    unreadable, lost_health = (snapshot.manifest.damaged_parts(*one) for one in (READ_TABLES, ["counter_health"]))
-    for run_id, run in sorted(runs.items(), key=lambda item: (item[1].part, item[1].source, item[0])):
-        before = stored.get(run_id)
+    for run in sorted(runs.values(), key=lambda run: (sorted(run.parts), run.source, run.run_id)):
+        before = by_id.get(run.run_id)
         row = run.row(versions.of_platform(run.platform.name)) | {"health_part": before and before["health_part"]}
-        if before and run.part in unreadable and any(before[key] != row[key] for key in _VERSIONS):
+        if before and run.parts & state.unreadable and any(before[key] != row[key] for key in _VERSIONS):
             row |= {key: before[key] for key in _BEHIND_RESULTS} | {"platform_version": ""}
-            result.outdated.add(run_id)
+            result.outdated.add(run.run_id)
         elif before is None or before["inputs_version"] != row["inputs_version"]:
             result.stale.append(Stale(run, row, is_new=before is None, has_new_inputs=True))
         elif before["platform_version"] != row["platform_version"]:
-            old = snapshot.manifest.result_versions.get(before["platform_version"], {})
+            old = state.result_versions.get(before["platform_version"], {})
             same = frozenset(
                 name for name, new in versions.by_metric(run.platform.name).items() if old.get(name) == new
             )
-            keeps_health = _HEALTH in same and row["health_part"] not in lost_health
+            keeps_health = _HEALTH in same and row["health_part"] not in state.lost_health
             result.stale.append(Stale(run, row, same - {_HEALTH}, keeps_health))
         if before != row:
             result.rows.append(row)
@@ -154,33 +154,15 @@ def mark_stale(transaction: Transaction, run_ids: Collection[str]) -> None:
         transaction.replace("runs", "run_id", run_ids, table_of("runs", rows))
 
 
-def failed_runs(snapshot: Snapshot, catalog: Catalog) -> list[Run]:
+def failed_runs(stored: StoredRows, catalog: Catalog) -> list[Run]:
     """The runs that an earlier night could not derive, perhaps only because its machine was busy."""
-    run_ids = snapshot.read("findings", ["run_id"], rule=["not_derived"])["run_id"].to_pylist()
-    return [Run.from_row(row, catalog) for row in snapshot.read("runs", run_id=run_ids).to_pylist()] if run_ids else []
+    run_ids = stored.read("findings", ["run_id"], rule=["not_derived"])["run_id"].to_pylist()
+    return [Run.from_row(row, catalog) for row in stored.read("runs", run_id=run_ids).to_pylist()] if run_ids else []
 
 
-def mark_lost_results(transaction: Transaction) -> None:
-    """Has the runs that had rows in a damaged file of results derived again, if their readings are whole."""
-    manifest = transaction.manifest
-    lost = [damage for damage in manifest.damaged if damage.table not in READ_TABLES]
-    if not lost:
-        return
-    run_ids = {run["run_id"] for damage in lost for run in transaction.runs_in(damage.table, damage.file)}
-    unreadable = transaction.read("runs", ["run_id"], part=manifest.damaged_parts(*READ_TABLES))["run_id"].to_pylist()
-    if stale := run_ids.difference(unreadable):
-        mark_stale(transaction, stale)
-        manifest.catalog_version = ""  # so that every run is looked at, and the catalog's tables are written again
-    for damage in (damage for damage in lost if not damage.file.parts):
-        manifest.damaged.remove(damage)
-        manifest.incidents.append(f"{damage.file.path} {damage.fault}, and its rows were computed again")
-
-
-def files_to_read(snapshot: Snapshot, stale: Sequence[Stale]) -> set[str]:
-    """The paths of the stored files that deriving these runs will read."""
-    parts = {item.run.part for item in stale} | {item.row["health_part"] for item in stale if item.keeps_health}
-    files = (file for table in (*READ_TABLES, "counter_health") for file in snapshot.manifest.files[table])
-    return {file.path for file in files if parts.intersection(file.parts)}
+def parts_to_read(stale: Sequence[Stale]) -> set[str]:
+    """The stored parts that deriving these runs will read."""
+    return {item.row["health_part"] for item in stale if item.keeps_health}.union(*(item.run.parts for item in stale))
 
 
 def stale_batches(stale: Sequence[Stale], most_runs: int = RUNS_PER_BATCH) -> Iterator[list[Stale]]:
@@ -190,7 +172,7 @@ def stale_batches(stale: Sequence[Stale], most_runs: int = RUNS_PER_BATCH) -> It
         alike[item.kept, item.keeps_health].append(item)
     for items in alike.values():
         # Runs that are stored together are taken together, so that each file is read once.
-        parts = (list(members) for _, members in groupby(items, lambda item: item.run.part))
+        parts = (list(members) for _, members in groupby(items, lambda item: item.run.parts))
         for group in batches(parts, lambda members: sum(map(_readings, members)), READINGS_PER_BATCH):
             yield from batches(chain(*group), _readings, READINGS_PER_BATCH, min(most_runs, RUNS_PER_BATCH))
 
@@ -200,15 +182,15 @@ def health_parts(batch: Sequence[Stale]) -> list[str] | None:
     return sorted({item.row["health_part"] for item in batch}) if batch[0].keeps_health else None
 
 
-def kept_results(snapshot: Snapshot, stale: Sequence[Stale]) -> pa.Table:
+def kept_results(stored: StoredRows, stale: Sequence[Stale]) -> pa.Table:
     """The run and metric of each stored result that still holds. A metric that lacked events is never among them."""
     run_ids: dict[frozenset[str], set[str]] = defaultdict(set)
     for item in (item for item in stale if item.kept):
         run_ids[item.kept].add(item.run.run_id)
     columns = ["run_id", "metric", "part"]
-    found = [snapshot.read("run_metrics", columns, run_id=own, metric=kept) for kept, own in run_ids.items()]
-    stored = pa.concat_tables(found or [TABLES["run_metrics"].empty_table().select(columns)])
-    return stored.filter(pc.not_equal(stored["part"], "")).drop_columns("part")
+    found = [stored.read("run_metrics", columns, run_id=own, metric=kept) for kept, own in run_ids.items()]
+    results = pa.concat_tables(found or [TABLES["run_metrics"].empty_table().select(columns)])
+    return results.filter(pc.not_equal(results["part"], "")).drop_columns("part")
 
 
 def _readings(item: Stale) -> int:

@@ -1,6 +1,7 @@
 """The derive stage on a warehouse: its inputs come from stored tables, and its results go into new files."""
 
 from collections.abc import Collection
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,10 +10,12 @@ import pyarrow.compute as pc
 from counterhouse.catalog.model import Catalog
 from counterhouse.common.arrays import repeated, split_by
 from counterhouse.common.threads import ahead
+from counterhouse.ingest.extents import assembled
+from counterhouse.ingest.run import Run
 from counterhouse.transforms.derive import Tables, collected, derive
 from counterhouse.warehouse.engine import transform
 from counterhouse.warehouse.manifest import StoredFile
-from counterhouse.warehouse.schemas import TABLES, conformed
+from counterhouse.warehouse.schemas import TABLES, conformed, owned
 from counterhouse.warehouse.snapshot import Snapshot, is_among
 from counterhouse.warehouse.transaction import Files, write_file
 
@@ -31,15 +34,22 @@ def derive_stored(
     health_parts: Collection[str] | None = None,
 ) -> Tables:
     """Derives stored runs, given as rows of run_inputs. Their counter health is read from `health_parts`, if given."""
-    # A run that has grown or been joined also has dead rows in an earlier part, which other runs may still use.
+    # A run that has grown also has dead rows in an earlier part, which other runs may still use.
     by_part = [{"part": [part], "run_id": own["run_id"].to_pylist()} for part, own in split_by(runs, "part").items()]
     checked = runs["checked_events"]
     events = {} if checked.null_count else {"event": {event for own in checked.to_pylist() for event in own}}
     columns = (*_READING_COLUMNS, *_READING_FIGURES)
     readings = (piece for owners in by_part for piece in snapshot.stream("readings", columns, **events, **owners))
     health = None if health_parts is None else stored_health(snapshot, runs["run_id"].to_pylist(), health_parts)
-    samples = pa.concat_tables(snapshot.read("samples", None, **owners) for owners in by_part)
-    return derive(runs, samples, readings, catalog, lint_errors, counter_health=health, skipped=skipped)
+    samples, joined = [snapshot.read("samples", None, **owners) for owners in by_part], list[pa.Table]()
+    # No file holds the part of a run that has extents.
+    parts = set(runs["part"].to_pylist()).difference(*(file.parts for file in snapshot.manifest.files["samples"]))
+    others = [Run.from_row(row, catalog) for row in snapshot.read("runs", part=parts).to_pylist()] if parts else []
+    for run, recording in zip(others, assembled(snapshot, others), strict=True):
+        samples.append(owned(recording.samples, run.run_id, run.part))
+        joined += (owned(piece, run.run_id, run.part).select(columns) for piece in recording.pieces)
+    pieces = chain(readings, joined)
+    return derive(runs, pa.concat_tables(samples), pieces, catalog, lint_errors, counter_health=health, skipped=skipped)
 
 
 def stored_health(snapshot: Snapshot, run_ids: Collection[str], parts: Collection[str]) -> pa.Table:

@@ -29,6 +29,6 @@ def live_rows(snapshot: Snapshot, table: str, files: list[StoredFile]) -> pa.Tab
         snapshot.read(owner, [part_column if name == "part" else name for name in columns], **{part_column: parts})
         for owner, part_column in owners_of(table)
     )
-    owned = keys(pa.concat_tables(rows.rename_columns(columns) for rows in owners))
+    owned = keys(pa.concat_tables([*(rows.rename_columns(columns) for rows in owners), *snapshot.extents(table)]))
     rows = pa.concat_tables(snapshot.read_file(file).cast(TABLES[table]) for file in files)
     return rows.filter(pc.is_in(keys(rows), owned.combine_chunks()))

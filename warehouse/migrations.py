@@ -18,6 +18,7 @@ from counterhouse.common.text import digest
 Read = Callable[[str], pa.Table]  # gives another table, which no step may change
 Step = Callable[[pa.Table, Read], pa.Table]
 _MOST_RECORDINGS = 100_000
+_EXTENTS = pa.list_(pa.struct([("run_id", pa.string()), ("part", pa.string()), ("stored_pass", pa.int32())]))
 
 
 def _runs_with_traits(runs: pa.Table, read: Read) -> pa.Table:
@@ -109,7 +110,11 @@ STEPS: dict[int, dict[str, Step]] = {
         "findings": _with_null_columns(suite=pa.string()),
         "outbox": _with_null_columns(in_digest=pa.bool_()),
     },
-    3: {"removals": _removals_with_dumps, "sources": _with_copies_unstamped},
+    3: {
+        "removals": _removals_with_dumps,
+        "sources": _with_copies_unstamped,
+        "runs": _with_null_columns(extents=_EXTENTS),
+    },
 }
 # The new columns that views read, as SQL for the files of the format before.
 _VIEW_COLUMNS = {
@@ -117,7 +122,8 @@ _VIEW_COLUMNS = {
         "run_metrics": "NULL::DOUBLE AS unit_factor",
         "runs": "format = 'probe' AS has_cases, NULL::INTEGER AS position, NULL::VARCHAR[] AS pass_dumps, "
         "NULL::MAP(VARCHAR, VARCHAR) AS score_units, NULL::MAP(VARCHAR, VARCHAR) AS score_directions",
-    }
+    },
+    3: {"runs": "NULL::STRUCT(run_id VARCHAR, part VARCHAR, stored_pass INTEGER)[] AS extents"},
 }
 
 

@@ -60,6 +60,7 @@ OBSERVATIONS = schema(
 )
 
 # Bulk tables are only added to, and compacted. A row is live while its owner, a small table, names its `part`.
+# Samples and readings are also live while the `extents` of a run name it.
 _OWNER = schema(run_id=REPEATED_TEXT, part=REPEATED_TEXT)
 READ_TABLES = ("samples", "readings")  # the other bulk tables are derived from these
 BULK_OWNERS = {
@@ -155,6 +156,8 @@ TABLES = {
         score_directions=pa.map_(TEXT, TEXT),
         context=TEXT,
         has_cases=FLAG,
+        # Where each recording's rows lie. Null if the run's rows are stored under its own id and part.
+        extents=pa.list_(pa.struct(schema(run_id=TEXT, part=TEXT, stored_pass=ID))),
     ),
     "run_metrics": schema(
         run_id=TEXT,

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache, reduce
 from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,15 +15,47 @@ from counterhouse.common.threads import ahead
 from counterhouse.warehouse.manifest import DamagedError, Manifest, StoredFile, read_manifest, required_manifest
 from counterhouse.warehouse.migrations import pending_steps
 from counterhouse.warehouse.parquet_files import Source, whole_source
-from counterhouse.warehouse.schemas import BULK_OWNERS, TABLES, TEXT, Row
+from counterhouse.warehouse.schemas import BULK_OWNERS, READ_TABLES, TABLES, TEXT, Row, owners_of
 
 _FEW_ROWS = 2_000  # which are read sooner than searched first
+
+
+class StoredRows(Protocol):
+    """How a stage looks up stored rows, where its work decides which ones it needs."""
+
+    def read(self, table: str, columns: Sequence[str] | None = None, **among: Collection[str]) -> pa.Table: ...
+
+
+class ResultState(NamedTuple):
+    """The versions with which the stored results were derived, and the parts that are out of service."""
+
+    catalog_version: str
+    result_versions: Mapping[str, Mapping[str, str]]
+    unreadable: set[str]  # parts of the samples and readings
+    lost_health: set[str]
 
 
 class Snapshot:
     def __init__(self, root: Path, manifest: Manifest) -> None:
         self.root = root
         self.manifest = manifest
+
+    @property
+    def unreadable_parts(self) -> set[str]:
+        return self.manifest.damaged_parts(*READ_TABLES)
+
+    @property
+    def result_state(self) -> ResultState:
+        manifest = self.manifest
+        lost_health = manifest.damaged_parts("counter_health")
+        return ResultState(manifest.catalog_version, manifest.result_versions, self.unreadable_parts, lost_health)
+
+    def tables(self, names: Sequence[str]) -> dict[str, pa.Table]:
+        return {name: self.read(name) for name in names}
+
+    def checksums(self, names: Sequence[str]) -> list[str | None]:
+        """Those of the tables' files. They change whenever a row does."""
+        return [file.sha256 for name in names for file in self.manifest.files[name]]
 
     def read(self, table: str, columns: Sequence[str] | None = None, **among: Collection[str]) -> pa.Table:
         """A table's rows, narrowed to those whose named columns hold one of the given values."""
@@ -59,8 +92,25 @@ class Snapshot:
         if not file.parts:
             return self.read("runs", ["run_id", "source"]).sort_by("source").to_pylist()
         owner, part_column = BULK_OWNERS[table]
-        run_ids = self.read(owner, ["run_id"], **{part_column: file.parts})["run_id"].unique().to_pylist()
+        if table in READ_TABLES:
+            run_ids = self.runs_stored_in(file.parts)
+        else:
+            run_ids = set(self.read(owner, ["run_id"], **{part_column: file.parts})["run_id"].to_pylist())
         return self.read("runs", ["run_id", "source"], run_id=run_ids).sort_by("source").to_pylist()
+
+    def runs_stored_in(self, parts: Collection[str], owner: str = "runs") -> set[str]:
+        """The ids of the runs, or removed runs, that have samples and readings in any of these parts."""
+        if not parts:
+            return set()
+        rows = self.read(owner, ["run_id", "part", "extents"]).combine_chunks()
+        is_named = is_among(pc.struct_field(pc.list_flatten(rows["extents"]), "part"), parts)
+        by_extent = rows["run_id"].take(pc.list_parent_indices(rows["extents"]).filter(is_named))
+        return {*by_extent.to_pylist(), *rows["run_id"].filter(is_among(rows["part"], parts)).to_pylist()}
+
+    def extents(self, table: str) -> list[pa.Table]:
+        """The run_id and part of a bulk table's rows that runs and removed runs name in their extents."""
+        lists = (self.read(owner, ["extents"])["extents"] for owner, _ in owners_of(table) if table in READ_TABLES)
+        return [pa.table(pc.list_flatten(column).flatten()[:2], ["run_id", "part"]) for column in lists]
 
     def _files(self, table: str, among: Mapping[str, Collection[str]]) -> list[StoredFile]:
         files = [file for file in self.manifest.files.get(table, []) if file.rows]

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from counterhouse.common.locations import is_remote
+from counterhouse.common.text import plural
 from counterhouse.common.threads import ahead, batches
 from counterhouse.warehouse import compaction, storage, views
 from counterhouse.warehouse.compaction import SMALL_FILE_ROWS
@@ -82,6 +83,38 @@ class Transaction(Snapshot):
             if fault := self._loss(table, file, size_only=size_only):
                 manifest.files[table].remove(file)
                 manifest.damaged.append(Damage(table, file, fault))
+
+    def check_parts(self, parts: set[str]) -> bool:
+        """Checks the committed samples, readings and counter health of these parts. Returns whether all are whole."""
+        damaged = len(self.manifest.damaged)
+        files = (file for table in (*READ_TABLES, "counter_health") for file in self.committed.files[table])
+        paths = {file.path for file in files if not parts.isdisjoint(file.parts)}
+        self.check(lambda file: file.path in paths)
+        return len(self.manifest.damaged) <= damaged
+
+    def give_up_lost_results(self) -> set[str]:
+        """Returns the runs to derive again: they had rows in a damaged file of results, and have whole readings."""
+        manifest = self.manifest
+        lost = [damage for damage in manifest.damaged if damage.table not in READ_TABLES]
+        run_ids = {run["run_id"] for damage in lost for run in self.runs_in(damage.table, damage.file)}
+        if run_ids and (run_ids := run_ids - self.runs_stored_in(self.unreadable_parts)):
+            manifest.catalog_version = ""  # so that every run is looked at, and the catalog's tables are written again
+        for damage in (damage for damage in lost if not damage.file.parts):
+            manifest.damaged.remove(damage)
+            manifest.incidents.append(f"{damage.file.path} {damage.fault}, and its rows were computed again")
+        return run_ids
+
+    def report_faults(self) -> tuple[list[str], list[str]]:
+        """Describes the damaged files that runs still need, and the incidents, which are then off the manifest."""
+        manifest, standing = self.manifest, []
+        for damage in (damage for damage in manifest.damaged if not damage.is_lost):
+            if runs := self.runs_in(damage.table, damage.file):
+                standing.append(f"{damage.file.path} {damage.fault} ({plural(len(runs), 'run')})")
+            elif not damage.is_reported:
+                manifest.incidents.append(f"{damage.file.path} {damage.fault}, but no rows are missing any longer")
+            damage.is_reported = True
+        incidents, manifest.incidents = manifest.incidents, []
+        return standing, incidents
 
     def _loss(self, table: str, file: StoredFile, *, size_only: bool) -> str | None:
         """How a file is damaged, if it has no whole copy."""
@@ -189,10 +222,12 @@ class Transaction(Snapshot):
         return storage.sizes(self.root, "tables/*/*.parquet")
 
     def _drop_dead_parts(self) -> None:
-        if lost := self.manifest.damaged_parts(*READ_TABLES):  # a removed run must not come back with half its rows
-            self.replace("removed_runs", "part", lost, TABLES["removed_runs"].empty_table())
+        # A removed run must not come back with half its rows.
+        lost = self.runs_stored_in(self.unreadable_parts, "removed_runs")
+        self.replace("removed_runs", "run_id", lost, TABLES["removed_runs"].empty_table())
         for table in BULK_OWNERS:
             live = set[str]().union(*(self.distinct(*owner) for owner in owners_of(table)))
+            live.update(*(rows["part"].unique().to_pylist() for rows in self.extents(table)))
             files, damaged = self.manifest.files[table], self.manifest.damaged
             self.manifest.files[table] = [file for file in files if not file.parts or live & set(file.parts)]
             self.manifest.damaged = [one for one in damaged if one.table != table or live & set(one.file.parts)]

@@ -1,13 +1,44 @@
 -- One row per reading, as the dump printed it. A tool's own totals are in counter_totals instead.
+WITH numbered AS (
+    -- A joined run numbers the samples of its passes on from 1. Any other run's samples count from 0.
+    SELECT
+        runs.run_id, extent, time_s, duration_s, kernel, sample AS stored_sample,
+        if(is_joined, place, NULL) AS pass,
+        row_number() OVER (PARTITION BY runs.run_id ORDER BY place, sample)::INTEGER - if(is_joined, 0, 1) AS sample
+    FROM (
+        SELECT run_id, pass_dumps IS NOT NULL AS is_joined, unnest(extents) AS extent, generate_subscripts(extents, 1) AS place
+        FROM stored.runs WHERE extents IS NOT NULL
+    ) AS runs
+    JOIN stored.samples AS samples ON samples.run_id = extent.run_id AND samples.part = extent.part
+    WHERE extent.stored_pass IS NULL OR extent.stored_pass = attributes['pass']
+),
+
+live AS (
+    SELECT readings.*, time_s, samples.duration_s, kernel, NULL AS pass
+    FROM stored.readings AS readings
+    JOIN stored.runs AS runs USING (run_id, part)
+    JOIN stored.samples AS samples USING (run_id, part, sample)
+    UNION ALL
+    SELECT
+        readings.* REPLACE (
+            numbered.run_id AS run_id,
+            numbered.sample AS sample,
+            if(extent.stored_pass IS NULL, event_group, nullif(regexp_replace(event_group, '^pass \d+ ?', ''), '')) AS event_group
+        ),
+        time_s, duration_s, kernel, pass
+    FROM stored.readings AS readings
+    JOIN numbered ON readings.run_id = extent.run_id AND readings.part = extent.part AND readings.sample = stored_sample
+)
+
 SELECT
     readings.run_id, -- The run.
     readings.sample, -- The interval or GPU dispatch, counted from 0.
-    samples.time_s, -- Seconds from the start of the run to the end of the sample.
-    CASE WHEN samples.time_s IS NULL AND samples.kernel IS NULL AND runs.pass_dumps IS NULL THEN runs.duration_s ELSE samples.duration_s END AS duration_s, -- The sample's elapsed seconds.
+    readings.time_s, -- Seconds from the start of the run to the end of the sample.
+    CASE WHEN readings.time_s IS NULL AND readings.kernel IS NULL AND runs.pass_dumps IS NULL THEN runs.duration_s ELSE readings.duration_s END AS duration_s, -- The sample's elapsed seconds.
     readings.scope, -- The socket, CPU, thread, cgroup or GPU, or all.
-    samples.kernel, -- The GPU kernel; null for perf stat.
+    readings.kernel, -- The GPU kernel; null for perf stat.
     readings.event, -- The event's name, as printed.
-    readings.event_group, -- Tells apart readings of one event in one sample: #1, #2. Never add them. In a joined run, also the pass.
+    if(pass IS NULL, event_group, concat('pass ', pass, regexp_replace(event_group, '^[^#]', ' \0'))) AS event_group, -- Tells apart readings of one event in one sample: #1, #2. Never add them. In a joined run, also the pass.
     readings.value, -- As printed; null if not counted or not supported.
     readings.unit, -- As printed, such as msec; null for a plain count.
     readings.running_ns, -- How long the counter ran, added over all that were merged into the reading.
@@ -15,6 +46,5 @@ SELECT
     readings.status, -- ok, not counted or not supported.
     readings.cpus, -- The number of CPUs in the scope, where the dump gives it.
     readings.spread_pct -- With perf stat -r, the standard error as a percentage of the mean.
-FROM stored.readings AS readings
-JOIN stored.runs AS runs USING (run_id, part)
-JOIN stored.samples AS samples USING (run_id, part, sample)
+FROM live AS readings
+JOIN stored.runs AS runs USING (run_id)

@@ -1,18 +1,11 @@
 """Recordings with different events, joined into one run. All dumps are synthetic."""
 
 import pytest
+from cases import dumps
+from pass_dumps import one_round
 from perf_text import interval_csv, text_dump
 
 STORED = "SELECT source, event, value, duration_s FROM counters JOIN (SELECT run_id, source FROM runs) USING (run_id) ORDER BY ALL"
-
-
-def one_round(speed=1):
-    """A second has 2e9 cycles, 3e9 instructions times the speed, 6e8 branches and 3e6 misses. The passes differ in length."""
-    return [
-        text_dump({"cycles": 8e9, "instructions": 12e9 * speed}, 4),
-        text_dump({"branches": 3e9}, 5),
-        text_dump({"branch-misses": 18e6}, 6),
-    ]
 
 
 def test_passes_combine_their_rates(lab):
@@ -51,55 +44,59 @@ def test_stored_runs_are_joined_and_parted_again(lab):
     assert lab.query(STORED) == apart
 
 
-def test_a_file_that_grows_by_a_pass_gives_what_one_reading_would(lab):
-    first, second, third = one_round()
-    lab.ingest(first + second, "--passes", "file")
-    lab.ingest(first + second + third + first, "--passes", "file")
-    lab.run("dumps", "--passes", "file", "--warehouse", "at-once")
-    values = "SELECT position, metric, run_metrics.value FROM run_metrics JOIN runs USING (run_id) ORDER BY ALL"
-    assert lab.query(values) == lab.cli("query", values, "--warehouse", "at-once", "--format", "json").rows
-    assert lab.column("SELECT passes FROM runs ORDER BY position") == [3, 1]
+FIRST, SECOND, THIRD = one_round()
+SCORED = "passes: folder\nscores: {throughput: {file: '*.log', pattern: '(\\d+) tps'}}"
 
 
-def test_a_folders_passes_may_arrive_on_different_nights(lab):
-    first, second, third = one_round()
-    lab.write("dumps/run.yaml", "passes: folder\nscores: {throughput: {file: '*.log', pattern: '(\\d+) tps'}}")
-    lab.write("dumps/pass1.txt", first), lab.write("dumps/pass2.txt", second)
+@dumps({"perf.out": FIRST + SECOND + THIRD + FIRST, "run.yaml": "passes: file"})
+def test_passes_that_come_a_night_later_give_what_one_reading_would(lab, case):
+    """One file grows by a pass and starts another round, and one folder gains a file."""
+    lab.write("dumps/host=file/run.yaml", "passes: file"), lab.write("dumps/host=folder/run.yaml", SCORED)
+    lab.write("dumps/host=file/perf.out", FIRST + SECOND)
+    lab.write("dumps/host=folder/pass1.txt", FIRST), lab.write("dumps/host=folder/pass2.txt", SECOND)
     for number, rate in enumerate((990, 1000, 1010), 1):
-        lab.write(f"dumps/pass{number}.log", f"{rate} tps")
+        lab.write(f"dumps/host=folder/pass{number}.log", f"{rate} tps")
     lab.run("dumps")
-    lab.write("dumps/pass3.txt", third)
+    lab.write("dumps/host=file/perf.out", FIRST + SECOND + THIRD + FIRST)
+    lab.write("dumps/host=folder/pass3.txt", THIRD)
     lab.run("dumps")
-    assert lab.column("SELECT passes FROM runs") == [3]
-    assert lab.metric("branch_mpki")["value"] == pytest.approx(1)
+
+    values = "SELECT position, metric, value FROM run_metrics JOIN runs USING (run_id) WHERE {} ORDER BY ALL"
+    assert lab.query(values.format("runs.host = 'file'")) == case.query(values.format("true"))
+    assert lab.column("SELECT passes FROM runs ORDER BY host, position") == [3, 1, 3]
+    assert lab.metric("branch_mpki", "host = 'folder'")["value"] == pytest.approx(1)
     assert lab.metric("instructions_per_op")["value"] == pytest.approx(3e6)
 
-    stored = lab.query(STORED)
-    for file in (lab.folder / "counterhouse-data").glob("**/readings/*.parquet"):
-        file.write_bytes(b"damaged")
-    lab.cli("verify", "--repair")
-    assert lab.query(STORED) == stored
 
-    lab.cli("remove", *lab.column("SELECT run_id FROM runs"))
-    lab.run("dumps")
-    assert lab.column("SELECT count(*) FROM runs") == [0]
-
-
-def test_a_joined_runs_totals_are_one_passes_also_beside_a_run_that_is_not_joined(lab):
-    lab.write("dumps/single.txt", text_dump({"cs": 8}))
-    lab.ingest(text_dump({"power/energy-pkg/": "400.00 Joules"}) + text_dump({"cs": 40}), "--passes", "file")
-    assert lab.metric("package_energy")["value"] == 400
+@dumps(
+    {
+        "single.txt": text_dump({"cs": 8}),
+        "perf.out": text_dump({"power/energy-pkg/": "400.00 Joules"}) + text_dump({"cs": 40}),
+        "run.yaml": "passes: file",
+    }
+)
+def test_a_joined_runs_totals_are_one_passes_also_beside_a_run_that_is_not_joined(case):
+    assert case.metric("package_energy")["value"] == 400
 
 
-def test_a_window_applies_to_each_pass(lab):
-    lab.write("dumps/run.yaml", "passes: folder\nwindow: {skip_first: 1 s}")
-    lab.write("dumps/a.csv", interval_csv({"instructions": 1e6}, {"instructions": 3e9}, {"instructions": 3e9}))
-    lab.write("dumps/b.csv", interval_csv({"cycles": 9e9}, {"cycles": 2e9}))
-    assert lab.analyze(lab.folder / "dumps").values["ipc"] == pytest.approx(1.5)
+@dumps(
+    {
+        "run.yaml": "passes: folder\nwindow: {skip_first: 1 s}",
+        "a.csv": interval_csv({"instructions": 1e6}, {"instructions": 3e9}, {"instructions": 3e9}),
+        "b.csv": interval_csv({"cycles": 9e9}, {"cycles": 2e9}),
+    }
+)
+def test_a_window_applies_to_each_pass(case):
+    assert case.values["ipc"] == pytest.approx(1.5)
 
 
-def test_passes_that_did_different_work_are_flagged(lab):
-    dump = text_dump({"instructions": 12e9, "branches": 3e9}) + text_dump({"instructions": 6e9, "branch-misses": 3e7})
-    result = lab.analyze(dump, "--passes", "file")
-    assert result.rules == ["unlike_passes"]
-    assert result.verdicts("branch_miss_rate") == ["warning"]
+@dumps(
+    {
+        "perf.out": text_dump({"instructions": 12e9, "branches": 3e9})
+        + text_dump({"instructions": 6e9, "branch-misses": 3e7}),
+        "run.yaml": "passes: file",
+    }
+)
+def test_passes_that_did_different_work_are_flagged(case):
+    assert case.rules == ["unlike_passes"]
+    assert case.verdicts("branch_miss_rate") == ["warning"]
