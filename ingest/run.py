@@ -139,7 +139,7 @@ class Run:
         beside |= {"gpu_figures"} if self.machine["gpu_model"] else set()
         return match_platform(self.catalog, self.machine | dict.fromkeys(beside), self.facts.events)
 
-    @property
+    @cached_property
     def platform(self) -> Platform:
         return self.catalog.platforms[self._platform[0]]
 

@@ -23,7 +23,7 @@ from counterhouse.common.arrays import (
 from counterhouse.common.text import plural
 from counterhouse.ingest.readers.base import Caveat, Recording, Reject
 from counterhouse.ingest.readers.perf_stat import grouping, inference
-from counterhouse.ingest.readers.perf_stat.records import SUMMARY_TIME, Block
+from counterhouse.ingest.readers.perf_stat.records import SUMMARY_TIME, Block, Keys
 from counterhouse.warehouse.schemas import READINGS, SAMPLES, TOTALS_SAMPLE
 
 
@@ -117,29 +117,28 @@ def _periods(codes: Ints, distinct: int, runtime: Floats, percent: Floats) -> li
 def _recording(parts: pa.Table, totals: pa.Table, block: Block, started_at: datetime | None) -> Recording:
     time = floats(parts["time"])
     if time[0] >= 0:
-        starts = np.r_[True, time[1:] != time[:-1]]
-        sample, ends = np.cumsum(starts) - 1, time[starts]
-        durations = np.diff(ends, prepend=0.0)
+        starts = np.concatenate([[True], time[1:] != time[:-1]])
+        sample, ends = starts.cumsum() - 1, time[starts]
+        durations = ends - np.concatenate([[0.0], ends[:-1]])
     else:
         sample, ends = np.zeros(len(parts), np.int64), np.array([np.nan])
         durations = np.array([inference.elapsed_s(parts, block)])
     durations[durations <= 0] = np.nan
-    samples = {"sample": np.arange(len(ends)), "time_s": nullable(ends), "duration_s": nullable(durations)}
-    readings = [_readings(parts, sample)]
+    samples = [pa.array(np.arange(len(ends), dtype=np.int32)), nullable(ends), nullable(durations)]
+    samples += (pa.nulls(len(ends), SAMPLES.field(name).type) for name in ("kernel", "attributes"))
+    readings = [_readings(parts, keys := Keys.of(parts, sample))]
     if len(totals):
-        readings.append(_readings(totals, np.full(len(totals), TOTALS_SAMPLE)))
-    facts = inference.facts(parts, sample, durations, block)
+        readings.append(_readings(totals, Keys.of(totals, np.full(len(totals), TOTALS_SAMPLE))))
+    facts = inference.facts(parts, keys, durations, block)
     facts.started_at, facts.readings = started_at, len(parts) + len(totals)
     facts.traits.counted_together = grouping.counted_together(readings[0])
-    blank = {name: pa.nulls(len(ends), SAMPLES.field(name).type) for name in ("kernel", "attributes")}
-    return Recording(facts, pa.table(samples | blank, schema=SAMPLES), readings)
+    return Recording(facts, pa.Table.from_arrays(samples, schema=SAMPLES), readings)
 
 
-def _readings(records: pa.Table, sample: Ints) -> pa.Table:
-    scope, pairs = factorize_together(records["place"], records["cgroup"])
+def _readings(records: pa.Table, record_keys: Keys) -> pa.Table:
+    sample, event, events, scope, pairs = record_keys
     names = [" ".join(part for part in pair if part) or "all" for pair in pairs]
-    event, events = factorize(records["event"])
-    columns = {"sample": sample.astype(np.int32), "scope": coded(scope, names)}
+    columns = {"sample": pa.array(sample.astype(np.int32)), "scope": coded(scope, names)}
     keys = (sample.astype(np.int64) * len(names) + scope) * len(events) + event
     if (keys[1:] > keys[:-1]).all():
         columns["event_group"] = pa.nulls(len(keys), READINGS.field("event_group").type)
@@ -148,7 +147,8 @@ def _readings(records: pa.Table, sample: Ints) -> pa.Table:
         duplicated = np.bincount(event[occurrence > 0], minlength=len(events)) > 0
         group = np.where(duplicated[event], occurrence + 1, 0)
         columns["event_group"] = coded(group, [None, *(f"#{number}" for number in range(1, group.max() + 1))])
-    return pa.table([columns[name] if name in columns else records[name] for name in READINGS.names], schema=READINGS)
+    arrays = [columns[name] if name in columns else records[name] for name in READINGS.names]
+    return pa.Table.from_arrays(arrays, schema=READINGS)
 
 
 def _occurrences(keys: Ints) -> Ints:

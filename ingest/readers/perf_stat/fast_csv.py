@@ -1,6 +1,7 @@
 """Clean CSV, parsed by Arrow with no Python loop per line. At anything unexpected, the scanner takes over."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -122,29 +123,44 @@ def _hide_commas(body: bytes) -> bytes:
 
 
 def _records(table: pa.Table) -> pa.Table | None:
-    is_text = pa.types.is_string(table["value"].type)
-    blank = pc.equal(table["value"], "") if is_text else table["value"].is_null()
-    if pc.any(blank).as_py():  # a line with only a further metric
-        table = table.filter(pc.invert(pc.and_(blank, pc.equal(table["event"].cast(pa.string()), ""))))
-    columns = {name: table[name] for name in table.column_names}
+    is_text, lines = pa.types.is_string(table["value"].type), len(table)
+    if is_text or table["value"].null_count:
+        blank = pc.equal(table["value"], "") if is_text else table["value"].is_null()
+        if pc.any(blank).as_py():  # a line with only a further metric
+            table = table.filter(pc.invert(pc.and_(blank, pc.equal(table["event"].cast(pa.string()), ""))))
+    columns = dict(zip(table.column_names, table.columns, strict=True))
     if not len(table) or any(column.null_count for column in columns.values()):
         return None
     for name in {"place", "unit", "event", "cgroup"} & set(columns):
-        codes, words = factorize(columns[name])
-        if not all(re.fullmatch(_VALID_WORDS.get(name, ".*"), word.strip()) for word in words):
+        column = columns[name]
+        if len(table) == lines and column.num_chunks == 1:  # Arrow's dictionary then has just the words in use
+            codes, words = column.chunk(0).indices.to_numpy(), column.chunk(0).dictionary.to_pylist()
+        else:
+            codes, words = factorize(column)
+        if (cleaned := _cleaned(name, tuple(words))) is None:
             return None
-        columns[name] = coded(codes, [word.strip().replace(_HIDDEN_COMMA, ",") or None for word in words])
+        if cleaned != words or len(table) < lines or column.num_chunks > 1:
+            columns[name] = coded(codes, cleaned)
     status = np.zeros(len(table), np.int32)
     text = columns["value"]
     if is_text and pc.any(pc.starts_with(text, "<")).as_py():
         status = pc.index_in(text, pa.array(["<not counted>", "<not supported>"])).fill_null(-1).to_numpy() + 1
         text = pc.if_else(pa.array(status > 0), None, text)
-    columns["value"] = pc.cast(text, pa.float64())
+    columns["value"] = pc.cast(text, pa.float64()) if is_text else text
     columns["status"] = coded(status, ["ok", "not counted", "not supported"])
     time, percent = columns["time"].to_numpy(), columns["running_pct"].to_numpy()
-    in_order = np.isfinite(time).all() and time[0] > SUMMARY_TIME and (np.diff(time) >= 0).all()
+    in_order = np.isfinite(time).all() and time[0] > SUMMARY_TIME and (time[1:] >= time[:-1]).all()
     plain_numbers = pc.all(pc.is_finite(columns["value"]), min_count=0).as_py()
     rounded = is_text and pc.any(pc.match_substring(text, "+"), min_count=0).as_py()  # as in a spreadsheet's 1.2E+12
     if not (in_order and plain_numbers and ((percent >= 0) & (percent <= 101)).all()) or rounded:
         return None
-    return pa.table([columns.get(field.name, pa.nulls(len(table), field.type)) for field in RECORDS], schema=RECORDS)
+    arrays = [columns[field.name] if field.name in columns else pa.nulls(len(table), field.type) for field in RECORDS]
+    return pa.Table.from_arrays(arrays, schema=RECORDS)
+
+
+@lru_cache(maxsize=16)  # the dumps of a fleet print the same words
+def _cleaned(field: str, words: tuple[str, ...]) -> list[str | None] | None:
+    """Returns a column's words without their padding, or None if one is not valid there."""
+    if not all(re.fullmatch(_VALID_WORDS.get(field, ".*"), word.strip()) for word in words):
+        return None
+    return [word.strip().replace(_HIDDEN_COMMA, ",") or None for word in words]

@@ -21,11 +21,10 @@ _ONE_TYPE = Caveat(
 )
 
 
-def classify(records: pa.Table, sample: Ints, system_wide: bool | None, facts: Facts) -> None:
+def classify(records: pa.Table, sample: Ints, event: Ints, system_wide: bool | None, facts: Facts) -> None:
     """Sets whether a run is of a process that moves between core types, with a caveat where that is a guess."""
-    event, events = factorize(records["event"])
-    names = [parse_event(text) for text in events]
-    types = {name.pmu for name in names if name.on_core_type}
+    names = [parse_event(text) for text in facts.events]
+    types = {pmu for pmu, name in {name.pmu: name for name in names}.items() if name.on_core_type}
     if not types or system_wide or facts.traits.scope_kind not in ("all", "thread"):
         return
     percent, runtime, value = (floats(records[column]) for column in ("running_pct", "running_ns", "value"))

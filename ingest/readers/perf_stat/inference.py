@@ -9,7 +9,7 @@ from counterhouse.catalog.event_names import EventName, parse_event
 from counterhouse.common.arrays import Floats, Ints, factorize, floats, ratio, sum_by
 from counterhouse.ingest.readers.base import Caveat, Facts, ScopeKind, Traits
 from counterhouse.ingest.readers.perf_stat import hybrid
-from counterhouse.ingest.readers.perf_stat.records import PLACE, Block
+from counterhouse.ingest.readers.perf_stat.records import PLACE, Block, Keys
 
 # perf takes its timestamp and reads its counters at different moments: 23 ms apart on a 64-CPU host.
 CLOCK_SKEW_S = 0.025
@@ -23,12 +23,13 @@ _REPEATS = Caveat(
 )
 
 
-def facts(records: pa.Table, sample: Ints, durations: Floats, block: Block) -> Facts:
-    event, events = factorize(records["event"])
+def facts(records: pa.Table, keys: Keys, durations: Floats, block: Block) -> Facts:
+    sample, event, events, _, scopes = keys
+    places = {place for place, _ in scopes if place}
     names = [parse_event(text) for text in events]
     percent = floats(records["running_pct"])
     total = float(np.nansum(durations))
-    sockets = {name[0] for place in factorize(records["place"])[1] if (name := re.match(r"S\d+\b", place or ""))}
+    sockets = {name[0] for place in places if (name := re.match(r"S\d+\b", place))}
     found = Facts(
         format="perf-stat",
         events=events,
@@ -37,7 +38,7 @@ def facts(records: pa.Table, sample: Ints, durations: Floats, block: Block) -> F
         sockets=len(sockets) or None,
         duration_s=total or None,
         traits=Traits(
-            scope_kind=_scope_kind(records),
+            scope_kind=_scope_kind(records, places),
             system_wide=block.system_wide,
             clock_skew_s=CLOCK_SKEW_S,
             whole_percents=not block.is_text and not (percent > np.floor(percent)).any(),
@@ -48,7 +49,7 @@ def facts(records: pa.Table, sample: Ints, durations: Floats, block: Block) -> F
     is_repeated = block.repeats > 1 or records["spread_pct"].null_count < len(records)
     if is_repeated and not (block.has_old_layout or _shows_one_repeat(records, event, names, block)):
         found.caveats.append(_REPEATS)
-    hybrid.classify(records, sample, block.system_wide, found)
+    hybrid.classify(records, sample, event, block.system_wide, found)
     return found
 
 
@@ -64,8 +65,9 @@ def elapsed_s(records: pa.Table, block: Block) -> float:
 def _mean_counts(records: pa.Table, sample: Ints, event: Ints, events: list[str]) -> dict[str, float]:
     early = int(np.searchsorted(sample, _EARLY_SAMPLES))
     values = floats(records["value"].slice(0, early))
-    counted = event[:early][values >= 0]
-    means = ratio(*(sum_by(counted, one, len(events)) for one in (values[values >= 0], np.ones(len(counted)))))
+    is_counted = values >= 0
+    counted = event[:early][is_counted]
+    means = ratio(sum_by(counted, values[is_counted], len(events)), np.bincount(counted, minlength=len(events)))
     return {name: float(f"{mean:.4g}") for name, mean in zip(events, means.tolist(), strict=True) if mean >= 0}
 
 
@@ -91,10 +93,9 @@ def _shows_one_repeat(records: pa.Table, event: Ints, names: list[EventName], bl
     return False
 
 
-def _scope_kind(records: pa.Table) -> ScopeKind:
+def _scope_kind(records: pa.Table, places: set[str]) -> ScopeKind:
     if records["cgroup"].null_count < len(records):
         return "cgroup"
-    places = [place for place in factorize(records["place"])[1] if place]
     if not places:
         return "all"
     if all(re.fullmatch(r"[SN]\d+", place) for place in places):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from counterhouse.catalog.event_names import parse_event
-from counterhouse.common.arrays import floats
+from counterhouse.common.arrays import Ints, factorize, factorize_together, floats
 from counterhouse.common.ranges import NUMBER_RANGE, is_in_range, out_of_range
 from counterhouse.ingest.readers.base import Reject
 
@@ -72,6 +72,23 @@ class BadRecordError(ValueError):
 def table_of(records: list[Record]) -> pa.Table:
     columns = zip(*records, strict=True) if records else [()] * len(RECORDS)
     return pa.table([pa.array(column, kind) for column, kind in zip(columns, _TYPES, strict=True)], schema=RECORDS)
+
+
+class Keys(NamedTuple):
+    """The sample of each record of a run, and its event and scope as codes into the lists beside them."""
+
+    sample: Ints
+    event: Ints
+    events: list[str]
+    scope: Ints
+    scopes: list[tuple[str | None, ...]]  # each is a place and a cgroup
+
+    @classmethod
+    def of(cls, records: pa.Table, sample: Ints) -> "Keys":
+        if records["cgroup"].null_count < len(records):
+            return cls(sample, *factorize(records["event"]), *factorize_together(records["place"], records["cgroup"]))
+        scope, places = factorize(records["place"])
+        return cls(sample, *factorize(records["event"]), scope, [(place, None) for place in places])
 
 
 def are_in_range(records: pa.Table) -> bool:
