@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -41,21 +42,12 @@ class GuardedReader:
 
     def read_as_new(self, candidate: Candidate) -> reading.ReadBatch:
         """Parses a file even though a stored dump has the same content."""
-        return self.guard.each(self._read_as_new, [candidate], _seconds_for, reading.refused)[0]
+        return self.guard.each(partial(self._read, as_new=True), [candidate], _seconds_for, reading.refused)[0]
 
-    def _read(self, candidates: Sequence[Candidate]) -> reading.ReadBatch:
-        return self._read_beside(snapshot_if_any(self.warehouse), candidates)
-
-    def _read_as_new(self, candidates: Sequence[Candidate]) -> reading.ReadBatch:
-        return self._read_beside(Snapshot(self.warehouse, Manifest()), candidates)
-
-    def _read_beside(self, snapshot: Snapshot, candidates: Sequence[Candidate]) -> reading.ReadBatch:
-        catalog, ledger, root = (
-            catalog_of(self.catalog_files),
-            Ledger(snapshot),
-            self.warehouse if self.writes else None,
-        )
-        batch = reading.read_batch(candidates, ledger, catalog, self.credentials, root)
+    def _read(self, candidates: Sequence[Candidate], *, as_new: bool = False) -> reading.ReadBatch:
+        snapshot = Snapshot(self.warehouse, Manifest()) if as_new else snapshot_if_any(self.warehouse)
+        catalog, root = catalog_of(self.catalog_files), self.warehouse if self.writes else None
+        batch = reading.read_batch(candidates, Ledger(snapshot), catalog, self.credentials, root)
         # `register` builds these rows for all dumps at once. A dump for which that fails has to fail here first.
         runs = provisional_runs(batch, snapshot, catalog)
         table_of("runs", [run.row() for run in runs])

@@ -1,5 +1,6 @@
 """A run as the warehouse knows it: what its dump says, what people declared, and what follows from both."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -41,14 +42,17 @@ class Run:
         names = (row[key] for key in ("run_id", "dump_id", "part", "source", "ingested_at"))
         run_id, dump_id, part, source, ingested_at = names
         context = Context.model_validate_json(row["context"] or "{}")
-        extents = tuple(Extent(**extent) for extent in row["extents"] or ())
+        extents = tuple(Extent(*map(extent.get, Extent._fields)) for extent in row["extents"] or ())
         return cls(run_id, dump_id, part, source, ingested_at, facts, declared, catalog, context, extents)
 
     @property
     def stored_extents(self) -> tuple[Extent, ...]:
         """Where each of its recordings is stored."""
-        numbers = range(1, len(self.context.passes) + 1) or [None]
-        return self.extents or tuple(Extent(self.run_id, self.part, number) for number in numbers)
+        return self.extents or tuple(Extent(self.run_id, self.part, number) for number in self._pass_numbers)
+
+    @property
+    def _pass_numbers(self) -> Sequence[int | None]:
+        return range(1, len(self.context.passes) + 1) or [None]
 
     @property
     def parts(self) -> set[str]:
@@ -252,6 +256,7 @@ class Run:
 
     def row(self, platform_version: str = "") -> Row:
         started_at, time_source = self._start()
+        extents = zip(self.extents, self._pass_numbers, strict=False)
         specs = [
             (name, quantity.number, quantity.unit_text, origin) for name, (quantity, origin) in self.own_specs.items()
         ]
@@ -275,7 +280,7 @@ class Run:
             "position": self.position,
             "is_like_pass": self.is_like_pass,
             "has_cases": bool(self.facts.cases),
-            "extents": [extent._asdict() for extent in self.extents] or None,
+            "extents": [extent._asdict() | {"number": number} for extent, number in extents] or None,
             "pass_dumps": [one.dump_id for one in self.context.passes] or None,
             "context": self.context.model_dump_json(exclude_defaults=True),
             "specs": [dict(zip(("name", "value", "unit", "source"), spec, strict=True)) for spec in specs],

@@ -18,7 +18,9 @@ from counterhouse.common.text import digest
 Read = Callable[[str], pa.Table]  # gives another table, which no step may change
 Step = Callable[[pa.Table, Read], pa.Table]
 _MOST_RECORDINGS = 100_000
-_EXTENTS = pa.list_(pa.struct([("run_id", pa.string()), ("part", pa.string()), ("stored_pass", pa.int32())]))
+_EXTENTS = pa.list_(
+    pa.struct({"run_id": pa.string(), "part": pa.string(), "stored_pass": pa.int32(), "number": pa.int32()})
+)
 
 
 def _runs_with_traits(runs: pa.Table, read: Read) -> pa.Table:
@@ -123,7 +125,7 @@ _VIEW_COLUMNS = {
         "runs": "format = 'probe' AS has_cases, NULL::INTEGER AS position, NULL::VARCHAR[] AS pass_dumps, "
         "NULL::MAP(VARCHAR, VARCHAR) AS score_units, NULL::MAP(VARCHAR, VARCHAR) AS score_directions",
     },
-    3: {"runs": "NULL::STRUCT(run_id VARCHAR, part VARCHAR, stored_pass INTEGER)[] AS extents"},
+    3: {"runs": "NULL::STRUCT(run_id VARCHAR, part VARCHAR, stored_pass INTEGER, number INTEGER)[] AS extents"},
 }
 
 

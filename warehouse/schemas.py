@@ -156,8 +156,8 @@ TABLES = {
         score_directions=pa.map_(TEXT, TEXT),
         context=TEXT,
         has_cases=FLAG,
-        # Where each recording's rows lie. Null if the run's rows are stored under its own id and part.
-        extents=pa.list_(pa.struct(schema(run_id=TEXT, part=TEXT, stored_pass=ID))),
+        # Where each recording's rows lie, and its number if it is a pass. Null for rows under the run's id and part.
+        extents=pa.list_(pa.struct(schema(run_id=TEXT, part=TEXT, stored_pass=ID, number=ID))),
     ),
     "run_metrics": schema(
         run_id=TEXT,

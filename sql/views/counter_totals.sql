@@ -7,12 +7,9 @@ WITH live AS (
             runs.run_id AS run_id,
             if(extent.stored_pass IS NULL, event_group, nullif(regexp_replace(event_group, '^pass \d+ ?', ''), '')) AS event_group
         ),
-        if(pass_dumps IS NULL, NULL, place)
+        extent.number
     FROM stored.readings AS readings
-    JOIN (
-        SELECT run_id, pass_dumps, unnest(extents) AS extent, generate_subscripts(extents, 1) AS place
-        FROM stored.runs WHERE extents IS NOT NULL
-    ) AS runs ON readings.run_id = extent.run_id AND readings.part = extent.part
+    JOIN (SELECT run_id, unnest(extents) AS extent FROM stored.runs WHERE extents IS NOT NULL) AS runs ON readings.run_id = extent.run_id AND readings.part = extent.part
     WHERE extent.stored_pass IS NULL OR regexp_extract(event_group, '^pass \d+') = 'pass ' || extent.stored_pass
 )
 

@@ -3,12 +3,8 @@ WITH numbered AS (
     -- A joined run numbers the samples of its passes on from 1. Any other run's samples count from 0.
     SELECT
         runs.run_id, extent, time_s, duration_s, kernel, sample AS stored_sample,
-        if(is_joined, place, NULL) AS pass,
-        row_number() OVER (PARTITION BY runs.run_id ORDER BY place, sample)::INTEGER - if(is_joined, 0, 1) AS sample
-    FROM (
-        SELECT run_id, pass_dumps IS NOT NULL AS is_joined, unnest(extents) AS extent, generate_subscripts(extents, 1) AS place
-        FROM stored.runs WHERE extents IS NOT NULL
-    ) AS runs
+        row_number() OVER (PARTITION BY runs.run_id ORDER BY extent.number, sample)::INTEGER - if(extent.number IS NULL, 1, 0) AS sample
+    FROM (SELECT run_id, unnest(extents) AS extent FROM stored.runs WHERE extents IS NOT NULL) AS runs
     JOIN stored.samples AS samples ON samples.run_id = extent.run_id AND samples.part = extent.part
     WHERE extent.stored_pass IS NULL OR extent.stored_pass = attributes['pass']
 ),
@@ -25,7 +21,7 @@ live AS (
             numbered.sample AS sample,
             if(extent.stored_pass IS NULL, event_group, nullif(regexp_replace(event_group, '^pass \d+ ?', ''), '')) AS event_group
         ),
-        time_s, duration_s, kernel, pass
+        time_s, duration_s, kernel, extent.number
     FROM stored.readings AS readings
     JOIN numbered ON readings.run_id = extent.run_id AND readings.part = extent.part AND readings.sample = stored_sample
 )

@@ -38,12 +38,9 @@ LEFT JOIN (
     -- In a joined run, a case's attributes also name its pass.
     SELECT runs.run_id, kernel, any_value(map_from_entries(nullif(list_concat(
         list_filter(map_entries(attributes), lambda entry: entry.key <> 'pass'),
-        if(pass_dumps IS NULL, [], [{'key': 'pass', 'value': place::DOUBLE}])
-    ), [])) ORDER BY place)
-    FROM (
-        SELECT run_id, pass_dumps, unnest(extents) AS extent, generate_subscripts(extents, 1) AS place
-        FROM stored.runs WHERE has_cases AND extents IS NOT NULL
-    ) AS runs
+        if(extent.number IS NULL, [], [{'key': 'pass', 'value': extent.number::DOUBLE}])
+    ), [])) ORDER BY extent.number)
+    FROM (SELECT run_id, unnest(extents) AS extent FROM stored.runs WHERE has_cases AND extents IS NOT NULL) AS runs
     JOIN stored.samples AS samples ON samples.run_id = extent.run_id AND samples.part = extent.part
     WHERE extent.stored_pass IS NULL OR extent.stored_pass = attributes['pass']
     GROUP BY runs.run_id, kernel

@@ -18,13 +18,10 @@ JOIN (
     SELECT run_id, sample, time_s, kernel FROM stored.samples SEMI JOIN stored.runs USING (run_id, part)
     UNION ALL
     -- A joined run's sample 0 combines its passes. Their own samples follow, as in counters.
-    SELECT run_id, 0, NULL, NULL FROM stored.runs WHERE len(extents) > 0 AND pass_dumps IS NOT NULL
+    SELECT run_id, 0, NULL, NULL FROM stored.runs WHERE extents[1].number = 1
     UNION ALL
-    SELECT runs.run_id, row_number() OVER (PARTITION BY runs.run_id ORDER BY place, sample) - if(pass_dumps IS NULL, 1, 0), time_s, kernel
-    FROM (
-        SELECT run_id, pass_dumps, unnest(extents) AS extent, generate_subscripts(extents, 1) AS place
-        FROM stored.runs WHERE extents IS NOT NULL
-    ) AS runs
+    SELECT runs.run_id, row_number() OVER (PARTITION BY runs.run_id ORDER BY extent.number, sample) - if(extent.number IS NULL, 1, 0), time_s, kernel
+    FROM (SELECT run_id, unnest(extents) AS extent FROM stored.runs WHERE extents IS NOT NULL) AS runs
     JOIN stored.samples AS samples ON samples.run_id = extent.run_id AND samples.part = extent.part
     WHERE extent.stored_pass IS NULL OR extent.stored_pass = attributes['pass']
 ) AS samples USING (run_id, sample)
