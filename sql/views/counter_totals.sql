@@ -9,7 +9,8 @@ WITH live AS (
         ),
         extent.number
     FROM stored.readings AS readings
-    JOIN (SELECT run_id, unnest(extents) AS extent FROM stored.runs WHERE extents IS NOT NULL) AS runs ON readings.run_id = extent.run_id AND readings.part = extent.part
+    JOIN (SELECT run_id, unnest(extents) AS extent FROM stored.runs WHERE extents IS NOT NULL) AS runs
+        ON readings.run_id = extent.run_id AND readings.part = extent.part
     WHERE extent.stored_pass IS NULL OR regexp_extract(event_group, '^pass \d+') = 'pass ' || extent.stored_pass
 )
 

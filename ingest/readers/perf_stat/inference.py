@@ -67,7 +67,7 @@ def _mean_counts(records: pa.Table, sample: Ints, event: Ints, events: list[str]
     values = floats(records["value"].slice(0, early))
     is_counted = values >= 0
     counted = event[:early][is_counted]
-    means = ratio(sum_by(counted, values[is_counted], len(events)), np.bincount(counted, minlength=len(events)))
+    means = ratio(*(sum_by(counted, weights, len(events)) for weights in (values[is_counted], np.ones(len(counted)))))
     return {name: float(f"{mean:.4g}") for name, mean in zip(events, means.tolist(), strict=True) if mean >= 0}
 
 
