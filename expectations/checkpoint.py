@@ -76,7 +76,9 @@ def run_checkpoint(observations: pa.Table, suite: Suite, origins: Mapping[str, t
         fails = np.isin(rows["row"].to_numpy()[own], _failed_rows(outcome, len(own)))
         # Of several expectations about one observation, the gravest that fails decides.
         grade = 1 + list(_SEVERITIES).index(outcome["expectation_config"]["severity"])
-        severity[own] = np.where(fails == passed[own], np.where(fails, grade, severity[own]), np.maximum(severity[own], grade))
+        severity[own] = np.where(
+            fails == passed[own], np.where(fails, grade, severity[own]), np.maximum(severity[own], grade)
+        )
         passed[own] &= ~fails
         # The findings list every failure. GX's own table gets the first twenty.
         details = outcome["result"]
@@ -103,12 +105,16 @@ def _catalog_expectations(observations: pa.Table, members: dict[str, Ints]) -> I
             "type": "expect_column_pair_values_a_to_be_greater_than_b",
             "description": f"the {kind} {claim}",
             "kwargs": {"column_A": higher, "column_B": lower, "or_equal": True},
-            "severity": "critical" if "error" in observations["severity"].take(members[name]).to_pylist() else "warning",
+            "severity": "critical"
+            if "error" in observations["severity"].take(members[name]).to_pylist()
+            else "warning",
             "meta": {"observations": name, "columns": {value: "worst", bound: "allowed"}},
         }
 
 
-def _frame(rows: pa.Table, expectations: list[Row], members: dict[str, Ints], origins: Mapping[str, tuple[str | None, str]]) -> Any:
+def _frame(
+    rows: pa.Table, expectations: list[Row], members: dict[str, Ints], origins: Mapping[str, tuple[str | None, str]]
+) -> Any:
     """A row for each run and subject, and columns for each rule. Row conditions would take GX twice as long."""
     import pandas as pd
 

@@ -25,7 +25,15 @@ from counterhouse.warehouse.engine import Session, literal
 from counterhouse.warehouse.schemas import FLAG, ID, NUMBER, STAGED, TABLES, TEXT, Row, conformed, rows_table, schema
 
 Tables = Iterator[tuple[str, pa.Table]]
-DERIVED = ("draft_metrics", "metric_inputs", "metrics", "kernel_metrics", "counter_health", "draft_observations", "flags")
+DERIVED = (
+    "draft_metrics",
+    "metric_inputs",
+    "metrics",
+    "kernel_metrics",
+    "counter_health",
+    "draft_observations",
+    "flags",
+)
 SCHEMAS = TABLES | STAGED
 
 _LONG_RUN = 100_000  # samples. Shorter runs come in many batches, which already keep the cores busy.

@@ -130,7 +130,9 @@ class Evaluation:
             self._keep("sample_values", numbers, rows.run[at], columns)
         elif self.observe:
             valid_rows = np.bincount(rows.run[is_valid], minlength=runs).astype(np.int32)
-            self._keep("valid_scope_rows", numbers, np.flatnonzero(valid_rows), {"valid_rows": valid_rows[valid_rows > 0]})
+            self._keep(
+                "valid_scope_rows", numbers, np.flatnonzero(valid_rows), {"valid_rows": valid_rows[valid_rows > 0]}
+            )
         is_stored = np.take(self.program.is_stored, numbers)
         listed = np.flatnonzero(rows.formulas[formula].is_listed & is_stored[rows.run])
         for start in range(0, len(listed), _ROWS_PER_PIECE):
@@ -155,8 +157,12 @@ class Evaluation:
             aggregates[name] = formula, sides, f"arg_max(row_id, {higher} - {lower}) AS {name}"
         if not aggregates:
             return
-        self.session.register(wide_values=columns_table({"row_id": np.arange(len(rows.run)), "run": rows.run} | columns))
-        closest = self.session.select("limits/closest_rows", limits=",\n    ".join(one[2] for one in aggregates.values()))
+        self.session.register(
+            wide_values=columns_table({"row_id": np.arange(len(rows.run)), "run": rows.run} | columns)
+        )
+        closest = self.session.select(
+            "limits/closest_rows", limits=",\n    ".join(one[2] for one in aggregates.values())
+        )
         self.session.unregister("wide_values")
         near: dict[Formula, list[Ints]] = defaultdict(list)
         for name, (formula, sides, _) in aggregates.items():

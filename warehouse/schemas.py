@@ -62,9 +62,13 @@ _OBSERVATIONS = schema(
 )
 
 # Bulk tables are only added to, and compacted. A row is live while its owner, a small table, names its `part`.
+# Samples and readings are also live while the `extents` of a run name it.
 _OWNER = schema(run_id=REPEATED_TEXT, part=REPEATED_TEXT)
 READ_TABLES = ("samples", "readings")  # the other bulk tables are derived from these
-JUDGED_TABLES = ("metrics", "kernel_metrics")  # their verdicts are in sample_verdicts; formats 1 and 2 had them in place
+JUDGED_TABLES = (
+    "metrics",
+    "kernel_metrics",
+)  # their verdicts are in sample_verdicts; formats 1 and 2 had them in place
 BULK_OWNERS = {
     **dict.fromkeys(READ_TABLES, ("runs", "part")),
     "counter_health": ("runs", "health_part"),
@@ -170,6 +174,8 @@ TABLES = {
         score_directions=pa.map_(TEXT, TEXT),
         context=TEXT,
         has_cases=FLAG,
+        # Where each recording's rows lie, and its number if it is a pass. Null for rows under the run's id and part.
+        extents=pa.list_(pa.struct(schema(run_id=TEXT, part=TEXT, stored_pass=ID, number=ID))),
     ),
     "run_metrics": schema(
         run_id=TEXT,

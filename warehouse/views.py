@@ -94,7 +94,7 @@ def create(
 ) -> dict[str, str]:
     """`instead` has queries to use in place of some stored tables. Returns the fault of each broken user view."""
     internal = "Internal: its columns may change. Use the views of the main schema."
-    queries = {"built_from": f"SELECT {literal(_stamp(root, manifest))} AS stamp"}
+    queries = {"built_from": f"SELECT {literal(_stamp(root, manifest))} AS stamp", "runs": ""}  # others read `runs`
     queries |= {table: stored_rows(root, manifest, table) for table in manifest.files} | dict(instead or {})
     stored = (_view_statements(f"stored.{table}", query, internal) for table, query in queries.items())
     shipped = _shipped_statements(frozenset(Path(file).stem.lower() for file in manifest.user_views))
@@ -176,8 +176,13 @@ def stored_rows(root: Path, manifest: Manifest, table: str) -> str:
 
 def undamaged_rows(manifest: Manifest, table: str, source: str) -> str:
     """What other files hold of a damaged part is left out too, as a sum over half of a run would be wrong."""
-    damaged = ", ".join(map(literal, sorted(manifest.damaged_parts(table))))
-    return f"SELECT * FROM {source} WHERE part NOT IN ({damaged})" if damaged else f"SELECT * FROM {source}"
+    # A value that has lost its verdict would pass for ok.
+    parts = manifest.damaged_parts(table, *["sample_verdicts"] * (table in ("metrics", "kernel_metrics")))
+    damaged, query = ", ".join(map(literal, sorted(parts))), f"SELECT * FROM {source}"
+    if damaged and table in ("samples", "readings"):  # so are the other passes of a joined run
+        is_hit = f"list_has_any([extent.part FOR extent IN extents], [{damaged}])"
+        query += f" ANTI JOIN (SELECT unnest(extents, recursive := true) FROM stored.runs WHERE {is_hit}) USING (run_id, part)"
+    return f"{query} WHERE part NOT IN ({damaged})" if damaged else query
 
 
 def _stamp(root: Path, manifest: Manifest) -> str:
