@@ -80,6 +80,7 @@ def _with_suites(
         return rows.set_column(rows.column_names.index("part"), "part", parts)
 
     others = {name: with_part(derived[name]) for name in _PER_SAMPLE}
+    others["sample_verdicts"] = with_part(fresh.sample_verdicts)
     others["runs"] = of_all_runs("runs", table_of("runs", work.rows), {row["run_id"] for row in work.rows})
     manifest = replace(snapshot.manifest, user_views={view.file: view.sql for view in catalog.views})
     judged = apply_suites(

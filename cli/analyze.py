@@ -1,5 +1,6 @@
 """The `analyze` command."""
 
+import sys
 from collections import defaultdict
 from contextlib import redirect_stdout
 from enum import StrEnum
@@ -72,6 +73,7 @@ def analyze(
         Path | None, typer.Option("--series", metavar="FILE", help="Also write each sample's values as CSV.")
     ] = None,
     no_checks: Annotated[bool, typer.Option("--no-checks", help="Stop after the metrics.")] = False,
+    show_sql: Annotated[bool, typer.Option("--sql", help="Print the SQL that derives the metrics, and stop.")] = False,
     fail_on: options.FailOn = None,
     output: options.Output = Format.table,
     config: options.Config = None,
@@ -87,6 +89,7 @@ def analyze(
       counterhouse analyze workloads/gemm/MI300X/ --kernel Cijk --spec max_clock="1700 MHz"
       counterhouse analyze benchmark_metrics_5e1f09ab/ --style dcperf --series series.csv
       counterhouse analyze perf.csv --no-checks --format json
+      counterhouse analyze perf.csv --sql
     """
     from counterhouse.api import analyze as flow
     from counterhouse.flows.job import Job
@@ -96,6 +99,9 @@ def analyze(
     analysis = flow.analyze(job, job.catalog(None), kernel, observe=not no_checks, per_scope=False)
     for fault in analysis.faults():
         complain(fault)
+    if show_sql:
+        sys.stdout.writelines(f"{statement.strip()};\n\n" for statement in analysis.statements)
+        raise typer.Exit(1 if analysis.refusals else 0)
     rows = [row for row in analysis.tables["draft_metrics"].to_pylist() if row["has_events"]]
     if (style or series) and analysis.runs:
         _write_series(

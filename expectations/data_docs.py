@@ -63,11 +63,12 @@ def write_data_docs(validations: Iterable[Row], folder: Path) -> None:
 
 def _site_config(site: Path) -> Row:
     view = {"view": {"module_name": __name__, "class_name": OfflineView.__name__}}
+    page = {"renderer": {"module_name": "counterhouse.expectations.findings_page", "class_name": "FindingsPage"}}
     return {
         "class_name": "SiteBuilder",
         "store_backend": {"class_name": "TupleFilesystemStoreBackend", "base_directory": str(site)},
         "site_index_builder": {"class_name": "DefaultSiteIndexBuilder"} | view,
-        "site_section_builders": dict.fromkeys(("expectations", "validations", "profiling"), view),
+        "site_section_builders": dict.fromkeys(("expectations", "profiling"), view) | {"validations": view | page},
     }
 
 

@@ -70,12 +70,24 @@ class Layout(NamedTuple):
 @lru_cache(maxsize=16384)
 def events_named(platform: Platform, series: Series) -> tuple[Event, ...]:
     """The catalog's events that a printed series can stand for, at any privilege level."""
+    name = series.name.name
     return tuple(
         event
-        for event in platform.events.values()
+        for event, names in _names_of_events(platform)
+        if names is None or name in names
         if any(spelling.matches(series.name) for spelling in event.spellings)
         and (not event.groups or {series.collected_with, series.group} & set(event.groups))
     )
+
+
+@lru_cache(maxsize=256)
+def _names_of_events(platform: Platform) -> list[tuple[Event, set[str] | None]]:
+    """The names under which each event may be printed, or None for one with a wildcard. They rule most out at once."""
+    spelt = ((event, {one.name for one in event.spellings}) for event in platform.events.values())
+    return [
+        (event, None if "*" in "".join(names) else names | {name.replace(".", "_") for name in names})
+        for event, names in spelt
+    ]
 
 
 class Part(NamedTuple):
@@ -113,6 +125,7 @@ class Binder:
         levels = sorted({one.name.levels for one in self.series} - {""}, reverse=True)
         sides = sorted({one.name.side for one in self.series} - {""}, reverse=True)
         self.modes = [Mode(own, side) for side in ("", *sides) for own in ("", _BOTH_LEVELS, *levels)]
+        self._source = cache(self._source_of)
         self._matches: dict[EventName, list[int]] = {}
         self._by_event: dict[str, set[int]] = defaultdict(set)
         for index in self.usable:
@@ -136,21 +149,22 @@ class Binder:
             return Binding({}, tuple(f"score.{name}" for name in sorted(lacking)))
         if not self.scalable and computation.events and not computation.is_ratio_of_counts:
             return Binding({}, computation.events)
-        events = [self.platform.events[name] for name in computation.events]
+        absent = sum(name not in self._by_event for name in computation.events)
         best: Binding | None = None
         for mode in self.modes:
             for group in self.groups:
-                sources = {event.name: found for event in events if (found := self._source(event, mode, group))}
+                sources = {name: found for name in computation.events if (found := self._source(name, mode, group))}
                 missing = tuple(name for name in computation.events if name not in sources)
                 if not missing:
                     for name in computation.limit_events:
-                        event = self.platform.events[name]
-                        if found := self._source(event, mode, group) or self._source(event, mode, None):
+                        if found := self._source(name, mode, group) or self._source(name, mode, None):
                             sources[name] = found
                     sources = self._from_own_groups(self._on_shared_pmus(sources, computation.events))
                     return Binding(sources, (), self._note(mode, sources))
                 if best is None or len(missing) < len(best.missing):
                     best = Binding(sources, missing)
+                if len(missing) == absent:
+                    return best
         assert best is not None, "there is always one mode and one group"
         return best
 
@@ -169,7 +183,8 @@ class Binder:
             self._matches[spelling] = [index for index in self.usable if spelling.matches(self.series[index].name)]
         return self._matches[spelling]
 
-    def _source(self, event: Event, mode: Mode, group: str | None) -> Source:
+    def _source_of(self, name: str, mode: Mode, group: str | None) -> Source:
+        event = self.platform.events[name]
         if not self.find(event):
             return ()
         for own_group, spelling in product(event.groups or [group], event.spellings):

@@ -203,7 +203,8 @@ def _figures(step: Step) -> dict[str, Node]:
     if isinstance(own, Metric):
         figures = {"value": own.formula} | {limit.rule: limit.bound for limit in own.limits}
         # For a metric that discards implausible values, this is the value before that.
-        figures |= {"candidate": limit.observed for limit in own.limits if limit.discards}
+        for limit in (limit for limit in own.limits if limit.discards):
+            figures["candidate"] = limit.observed
     else:
         figures = {"value": step.limits[0].observed, step.limits[0].side: step.limits[0].bound}
         # A check has no peak. That column holds its largest bound, which gives a bound of zero its allowance.

@@ -67,15 +67,15 @@ def derive(
     """Yields tables by name, each in one or more pieces, so that a long run's results need not be held at once.
 
     They are draft_metrics, metric_inputs, metrics and kernel_metrics, and with `observe` also counter_health,
-    draft_observations and flags. Stored counter health is used if it is given. A `skipped` metric is computed only where
-    another one's verdict needs it. A batch with more than `values_per_pass` is derived a few metrics at a time.
-    The SQL that runs is added to `statements`.
+    draft_observations and flags. Stored counter health is used if it is given, and then `readings` need only hold the
+    events that are used. A `skipped` metric is computed only where another one's verdict needs it. A batch with more
+    than `values_per_pass` is derived a few metrics at a time. The SQL that runs is added to `statements`.
     """
     if not len(samples):
         return
     runs, samples, readings = combine_passes(runs, samples, readings)
     with Session(THREADS if len(samples) >= _LONG_RUN * len(runs) else 1, statements) as session:
-        numbering = load(session, catalog, runs, samples, readings)
+        numbering = load(session, catalog, runs, samples, readings, counter_health)
         groups = _scale(session, numbering, catalog)
         tables = _observe_runs(session, groups, counter_health) if observe else iter(())
         yield from ((name, conformed(rows, SCHEMAS[name])) for name, rows in tables)
@@ -105,7 +105,8 @@ def _scale(session: Session, numbering: Numbering, catalog: Catalog) -> list[Gro
     else:
         session.view("derive/scaled_counts", "counts")
     session.table("derive/counter_summaries")
-    is_counted = session.query("SELECT is_counted FROM counter_summaries ORDER BY counter")["is_counted"].to_numpy()
+    counted = session.query("SELECT counter FROM counter_summaries WHERE is_counted")["counter"].to_numpy()
+    is_counted = np.isin(np.arange(len(numbering.counter_series)), [*counted, *numbering.counted_before])
     groups = group_runs(numbering, is_counted, catalog)
     layouts = [(run, group.number) for group in groups for run in group.runs]
     session.register(run_layouts=rows_table(layouts, schema(run=ID, layout=ID)))

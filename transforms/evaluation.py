@@ -47,14 +47,14 @@ class Evaluation:
 
     def __init__(self, session: Session, numbering: Numbering, program: Program, observe: bool) -> None:
         self.session, self.numbering, self.program, self.observe = session, numbering, program, observe
-        self._pieces: dict[str, list[pa.Table]] = defaultdict(list)
+        self._pieces: dict[str, list[Columns]] = defaultdict(list)
         self._table: WideTable
         self._specs: Columns
 
     def metrics(self) -> Iterator[pa.Table]:
         """The table `metrics`, in pieces. The whole machine of a split run has no scope; those rows are for charts."""
         for batch in batches(self._all_listed(), lambda columns: len(columns["run"]), _ROWS_PER_PIECE):
-            long = {name: np.concatenate([columns[name] for columns in batch]) for name in batch[0]}
+            long = _end_to_end(batch)
             names = {
                 "run_id": coded(long.pop("run"), [run["run_id"] for run in self.numbering.runs]),
                 "metric": coded(long.pop("computation"), [step.computation.name for step in self.program.steps]),
@@ -62,11 +62,11 @@ class Evaluation:
             }
             yield columns_table(names | long)
         for name, target in _LONG_TABLES.items():
-            pieces = pa.concat_tables([target.empty_table(), *self._pieces.pop(name, ())], promote_options="default")
-            self.session.register(**{name: conformed(pieces, target)})
+            self.session.register(**{name: _long_table(self._pieces.pop(name, []), target)})
 
     def _all_listed(self) -> Iterator[Columns]:
-        for self._table in wide_tables(self.program.steps, self.numbering):
+        for table in wide_tables(self.program.steps, self.numbering):
+            self._table = table
             fields = [f"{one} := max(value) FILTER (name = {literal(name)})" for one, name in self._table.specs.items()]
             self.session.table("derive/spec_columns", fields=",\n        ".join(fields) or "unused := 0")
             specs = self.session.query("FROM spec_columns ORDER BY run").flatten()
@@ -149,7 +149,8 @@ class Evaluation:
 
     def _keep_near_values(self, rows: Rows, results: dict[Formula, Columns]) -> None:
         names, columns, aggregates = Names(), dict[str, np.ndarray](), {}
-        for formula, limit in ((formula, limit) for formula in results for limit in formula.step.limits):
+        limits = [(formula, limit) for formula in results for limit in formula.step.limits]
+        for formula, limit in limits:
             sides = _sides(formula, limit)
             columns |= {formula.names[one]: results[formula][one] for one in sides if one in formula.names}
             higher, lower = (formula.names.get(one) or formula.constant(one) for one in sides)
@@ -188,10 +189,9 @@ class Evaluation:
             _keep_only(figures, value=is_valid, candidate=is_valid)
             at = np.flatnonzero(formulas[formula])
             inputs = [known[one][at] if one in known else self._specs[one][run[at]] for one in formula.inputs.values()]
-            offsets = np.arange(len(at) + 1, dtype=np.int32) * len(inputs)
             kept = {name: values[at] for name, values in (figures | about).items()}
-            kept |= {"percent": self._percent(formula, columns, at)}
-            kept |= {"inputs": pa.ListArray.from_arrays(offsets, nullable(np.array(inputs).T.ravel()))}
+            kept |= {"percent": self._percent(formula, columns, at), "inputs": np.array(inputs).T.ravel()}
+            kept["input_count"] = np.full(len(at), len(inputs), np.int32)
             self._keep("total_values", formula.computations(len(self.numbering.runs)), run[at], kept)
 
     def _percent(self, formula: Formula, columns: Columns, at: Ints) -> Floats:
@@ -201,7 +201,25 @@ class Evaluation:
 
     def _keep(self, name: str, numbers: Ints, run: Ints, columns: Columns) -> None:
         keys = {"computation": numbers[run], "run": run.astype(np.int32, copy=False)}
-        self._pieces[name].append(columns_table(keys | columns))
+        self._pieces[name].append(keys | columns)
+
+
+def _end_to_end(pieces: list[Columns]) -> Columns:
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def _long_table(pieces: list[Columns], target: pa.Schema) -> pa.Table:
+    """A column that a piece lacks is null."""
+    alike: dict[frozenset[str], list[Columns]] = defaultdict(list)
+    for piece in pieces:
+        alike[frozenset(piece)].append(piece)
+    tables = [target.empty_table()]
+    for columns in map(_end_to_end, alike.values()):
+        if "inputs" in columns:
+            offsets = np.r_[0, columns.pop("input_count").cumsum()].astype(np.int32)
+            columns["inputs"] = pa.ListArray.from_arrays(offsets, nullable(columns["inputs"]))
+        tables.append(conformed(columns_table(columns), target))
+    return pa.concat_tables(tables)
 
 
 def _sides(formula: Formula, limit: Limit) -> tuple[str, str]:

@@ -4,7 +4,6 @@ SQL joins and groups small integers many times faster than text. A run, a sample
 event on one platform) and a counter (a series in one scope) each get a number that is unique in the batch.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +16,8 @@ import pyarrow.compute as pc
 from counterhouse.catalog.model import Catalog, Platform
 from counterhouse.common.arrays import Floats, Ints, factorize, factorize_together, floats, nullable, sorted_distinct
 from counterhouse.common.threads import batches
+from counterhouse.ingest.readers.nvidia.dcgm import enclosing_gpus
+from counterhouse.ingest.readers.perf_stat.scopes import enclosing_cgroups, is_in_scope, socket_of
 from counterhouse.transforms.binding import Series, events_named, unit_factor
 from counterhouse.warehouse.engine import Session
 from counterhouse.warehouse.schemas import FLAG, ID, NUMBER, READINGS, TEXT, Row, conformed, rows_table, schema
@@ -26,7 +27,7 @@ _SCOPE_BITS = 32  # a row's key is its sample, followed by its scope
 _READINGS = schema(
     counter=ID, sample_id=ID, value=NUMBER, percent=NUMBER, running_s=NUMBER, is_supported=FLAG, is_printed=FLAG
 )
-_MOST_GPUS = 32  # as in DCGM
+_ENCLOSING_SCOPES = {"cgroup": enclosing_cgroups, "gpu": enclosing_gpus}
 _SERIES = schema(
     series=ID,
     **dict.fromkeys(("event", "event_group", "unit", "core_type", "core_event", "mode"), TEXT),
@@ -51,6 +52,7 @@ class Numbering:
     counter_scope: Ints
     # A row is a sample and a scope that has any reading in it. They are sorted by sample.
     row_keys: Ints
+    counted_before: list[int]  # the counters that stored health shows to have a value
     scope_sockets: Floats
     # By sample_id. A sample of no kernel has -1.
     sample: Ints
@@ -87,16 +89,24 @@ class Numbering:
 
 
 def load(
-    session: Session, catalog: Catalog, runs: pa.Table, samples: pa.Table, readings: Iterable[pa.Table]
+    session: Session,
+    catalog: Catalog,
+    runs: pa.Table,
+    samples: pa.Table,
+    readings: Iterable[pa.Table],
+    counter_health: pa.Table | None,
 ) -> Numbering:
-    """Creates the tables runs, samples, series, scopes, scope_rows, given_counters and readings."""
+    """Creates the tables runs, samples, series, scopes, scope_rows, given_counters and readings.
+
+    Stored counter health adds the counters whose readings were left out, so that formulas bind as they would with all.
+    """
     listed = runs.to_pylist()
     _load_runs(session, catalog, runs)
     loader = _Loader(session, listed, samples)
     for pieces in batches(filter(len, chain(readings, _supplied_readings(listed))), len, _READINGS_PER_INSERT):
         loader.insert(pa.concat_tables(pieces, promote_options="default"))
         pa.default_memory_pool().release_unused()
-    return loader.finish(catalog)
+    return loader.finish(catalog, [] if counter_health is None else loader.add_counters(counter_health))
 
 
 def _load_runs(session: Session, catalog: Catalog, runs: pa.Table) -> None:
@@ -201,16 +211,18 @@ class _Loader:
         )
         status, statuses = factorize(readings["status"])
         is_supported = np.array([name != "not supported" for name in statuses])[status.take(order)]
-        # perf 6.1 prints an uncore event on every core, with 0 CPUs on all but one.
-        columns = [counter, sample_id, *map(nullable, (value, percent, running_ns / 1e9)), is_supported, cpus != 0]
+        columns = [
+            counter,
+            sample_id,
+            *map(nullable, (value, percent, running_ns / 1e9)),
+            is_supported,
+            is_in_scope(cpus),
+        ]
         self.session.register(piece=pa.table(columns, schema=_READINGS))
         self.session.execute("INSERT INTO readings FROM piece")
 
         # Finding the counters that ever hold a value for three readings here spares SQL a sort of all the others.
-        more = (0, len(self.counters) - len(self.last_value))
-        self.last_value, self.stated_cpus, self.has_streak = (
-            np.pad(one, more) for one in (self.last_value, self.stated_cpus, self.has_streak)
-        )
+        self._make_room()
         starts = np.flatnonzero(np.r_[True, counter[1:] != counter[:-1]])
         ends, previous = np.r_[starts[1:], len(counter)] - 1, np.roll(value, 1)
         previous[starts] = self.last_value[counter[starts]]
@@ -220,7 +232,21 @@ class _Loader:
         self.has_streak[counter[repeats & follows_a_repeat]] = True
         self.last_value[counter[ends]], self.stated_cpus[counter[ends]] = value[ends], cpus[ends]
 
-    def finish(self, catalog: Catalog) -> Numbering:
+    def add_counters(self, counter_health: pa.Table) -> list[int]:
+        """Returns those that ever had a value."""
+        keys = ["run_id", "scope", "event", "event_group", "unit", "is_counted"]
+        _, counters = factorize_together(*counter_health.select(keys).columns) if len(counter_health) else ((), [])
+        numbered = [(self._numbered(*key)[0], is_counted) for *key, is_counted in counters]
+        return [counter for counter, is_counted in numbered if is_counted]
+
+    def _make_room(self) -> None:
+        more = (0, len(self.counters) - len(self.last_value))
+        self.last_value, self.stated_cpus, self.has_streak = (
+            np.pad(one, more) for one in (self.last_value, self.stated_cpus, self.has_streak)
+        )
+
+    def finish(self, catalog: Catalog, counted_before: list[int]) -> Numbering:
+        self._make_room()
         scope_run = np.array([run for run, _ in self.scopes], np.int32)
         counter_scope = np.array([scope for scope, _ in self.counters], np.int32)
         keys = [
@@ -239,6 +265,7 @@ class _Loader:
             counter_series=np.array([numbers[key] for key in keys], np.int32),
             counter_scope=counter_scope,
             row_keys=sorted_distinct(np.concatenate([np.zeros(0, np.int64), *self.row_keys])),
+            counted_before=counted_before,
             scope_sockets=floats(self.session.select("derive/scope_sockets")["sockets"]),
             sample=self.sample,
             kernel=self.kernel,
@@ -260,23 +287,16 @@ class _Loader:
     def _scope_tables(self) -> dict[str, pa.Table]:
         scopes, nesting = [], []
         for (run, name), scope in self.scopes.items():
-            kind, socket = self.runs[run]["scope_kind"], re.match(r"S(\d{1,9})\b", name)
+            kind, socket = self.runs[run]["scope_kind"], socket_of(name)
             in_one_socket = (kind == "cpu" and name != "all") or (kind in ("socket", "cgroup") and socket is not None)
-            scopes.append((scope, run, name, socket and int(socket[1]), in_one_socket))
-            around = _enclosing(name) if kind == "cgroup" else _around_instance(name) if kind == "gpu" else ()
+            scopes.append((scope, run, name, socket, in_one_socket))
+            around = _ENCLOSING_SCOPES[kind](name) if kind in _ENCLOSING_SCOPES else ()
             outer = (self.scopes.get((run, one)) for one in around)
             nesting += [(scope, one) for one in outer if one is not None]
         return {
             "scopes": rows_table(scopes, schema(scope=ID, run=ID, scope_name=TEXT, socket=ID, is_in_one_socket=FLAG)),
             "nesting": rows_table(nesting, schema(inner_scope=ID, outer_scope=ID)),
         }
-
-
-def _around_instance(name: str) -> list[str]:
-    """The scopes that may hold a MIG instance. Where its name does not say which GPU does, it is any of them."""
-    if "/" in name:
-        return [name.partition("/")[0], *_around_instance(name.partition("/")[0])]
-    return [f"GPU{index}" for index in range(_MOST_GPUS)] if name.startswith("GPU-") else []
 
 
 def _series_row(number: int, platform: Platform, series: Series, is_level: bool) -> Row:
@@ -300,13 +320,3 @@ def _series_row(number: int, platform: Platform, series: Series, is_level: bool)
         "never_zero": any(event.never_zero for event in events),
         "should_vary": not is_level and any(not event.steady for event in events),
     }
-
-
-def _enclosing(scope: str) -> list[str]:
-    """The names that the cgroups around a cgroup may have. `all` contains every one."""
-    found = re.fullmatch(r"((?:CPU|N|S)\d\S*) (.+)", scope)
-    place, cgroup = (found[1], found[2]) if found else ("", scope)
-    steps = [step for step in cgroup.split("/") if step]
-    paths = ["/".join(steps[:length]) for length in range(len(steps))]
-    outer = [f"{place} {spelling}".strip() for path in paths for spelling in (f"/{path}", path, f"{path}/") if spelling]
-    return [] if scope == "all" else [*outer, place or "all"]

@@ -13,6 +13,7 @@ from counterhouse.common.threads import ahead
 from counterhouse.ingest.extents import assembled
 from counterhouse.ingest.run import Run
 from counterhouse.transforms.derive import Tables, collected, derive
+from counterhouse.transforms.needed_events import needed_events
 from counterhouse.warehouse.engine import transform
 from counterhouse.warehouse.manifest import StoredFile
 from counterhouse.warehouse.schemas import TABLES, conformed, owned
@@ -38,9 +39,11 @@ def derive_stored(
     by_part = [{"part": [part], "run_id": own["run_id"].to_pylist()} for part, own in split_by(runs, "part").items()]
     checked = runs["checked_events"]
     events = {} if checked.null_count else {"event": {event for own in checked.to_pylist() for event in own}}
+    health = None if health_parts is None else stored_health(snapshot, runs["run_id"].to_pylist(), health_parts)
+    if health is not None and (needed := needed_events(runs, health, catalog, skipped)) is not None:
+        events = {"event": needed}
     columns = (*_READING_COLUMNS, *_READING_FIGURES)
     readings = (piece for owners in by_part for piece in snapshot.stream("readings", columns, **events, **owners))
-    health = None if health_parts is None else stored_health(snapshot, runs["run_id"].to_pylist(), health_parts)
     samples, joined = [snapshot.read("samples", None, **owners) for owners in by_part], list[pa.Table]()
     # No file holds the part of a run that has extents.
     parts = set(runs["part"].to_pylist()).difference(*(file.parts for file in snapshot.manifest.files["samples"]))

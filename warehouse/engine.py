@@ -85,7 +85,7 @@ class Session:
         return self._with_room(lambda: self._connection.execute(self._logged(statement)))
 
     def query(self, text: str) -> "pa.Table":
-        return self._with_room(lambda: self._connection.execute(self._logged(text)).to_arrow_table())
+        return self._with_room(lambda: self._connection.sql(self._logged(text)).to_arrow_table())
 
     def _logged(self, statement: str) -> str:
         if self._statements is not None:
@@ -107,7 +107,7 @@ class Session:
         """A file's result in pieces. The session can do nothing else until the last one is taken."""
         import pyarrow as pa
 
-        with self._connection.execute(self._logged(sql.load(file))).to_arrow_reader(rows) as reader:
+        with self._connection.sql(self._logged(sql.load(file))).to_arrow_reader(rows) as reader:
             yield from (pa.Table.from_batches([batch]) for batch in reader)
 
     def table(self, file: str, name: str = "", **placeholders: str) -> int:

@@ -181,7 +181,8 @@ def undamaged_rows(manifest: Manifest, table: str, source: str) -> str:
     damaged, query = ", ".join(map(literal, sorted(parts))), f"SELECT * FROM {source}"
     if damaged and table in ("samples", "readings"):  # so are the other passes of a joined run
         is_hit = f"list_has_any([extent.part FOR extent IN extents], [{damaged}])"
-        query += f" ANTI JOIN (SELECT unnest(extents, recursive := true) FROM stored.runs WHERE {is_hit}) USING (run_id, part)"
+        passes = f"SELECT unnest(extents, recursive := true) FROM stored.runs WHERE {is_hit}"
+        query += f" ANTI JOIN ({passes}) USING (run_id, part)"
     return f"{query} WHERE part NOT IN ({damaged})" if damaged else query
 
 

@@ -1,4 +1,4 @@
--- One row per reading without a value though its target ran, and one without a sample for each counter that is not a clock.
+-- One row per reading without a value though its target ran, and one without a sample for each counter.
 SELECT counter, sample_id, 2.0 AS measure FROM uncounted_readings WHERE NOT was_asleep
 UNION ALL
-SELECT counter, NULL, 0 FROM counters WHERE NOT is_time
+SELECT counter, NULL, 0 FROM counters

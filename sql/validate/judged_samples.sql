@@ -1,7 +1,7 @@
 -- One row per metric, cause and block of samples that gets a verdict from it. Without a block, all of the run's do.
 WITH own AS (
     SELECT
-        bearings.run_id, bears_on AS metric, bearings.kind, rule, least(flag_verdict, flags.severity::verdict) AS verdict,
+        bearings.run_id, bears_on AS metric, bearings.kind, rule, least(suite_severity::verdict, flags.severity::verdict)::verdict AS verdict,
         flags.scope, flags.kernel, kernel_samples, block, samples
     FROM flags
     JOIN bearings

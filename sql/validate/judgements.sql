@@ -1,8 +1,7 @@
 -- One row per observation that bears on a verdict or a note. This is where the suite's judgement becomes a verdict.
 SELECT
     *,
-    least(severity::verdict, suite_severity::verdict)::verdict AS flag_verdict, -- for the samples that it flags
-    if(passed = false, flag_verdict, 'ok')::verdict AS verdict,
+    if(passed = false, least(severity::verdict, suite_severity::verdict)::verdict, 'ok')::verdict AS verdict,
     -- Only a suite that is stricter than the catalog fails such an observation, and then no sample is flagged.
     if(side = 'floor', worst >= allowed, worst <= allowed) AS is_within_bounds
 FROM observations

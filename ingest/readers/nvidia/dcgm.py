@@ -11,6 +11,7 @@ from counterhouse.ingest.readers.nvidia import common
 from counterhouse.ingest.readers.nvidia.rounds import Poll, dump_of_polls
 
 # Each field's name after DCGM_FI_, with its tag in dmon and its unit. A ratio is a plain count.
+_MOST_GPUS = 32  # as in DCGM
 _FIELDS = {
     "PROF_GR_ENGINE_ACTIVE": ("GRACT", "count"),
     "PROF_SM_ACTIVE": ("SMACT", "count"),
@@ -114,3 +115,10 @@ def _value(name: str, text: str, line: int, rejects: list[Reject]) -> tuple[floa
         rejects.append(common.not_a_number(line, name, text))
     has_no_sensor = name == "DCGM_FI_DEV_MEMORY_TEMP" and figure == 0
     return None if figure in _BLANK_CODES or has_no_sensor else figure, unit
+
+
+def enclosing_gpus(scope: str) -> list[str]:
+    """The scopes that may hold a MIG instance. Where its name does not say which GPU does, it is any of them."""
+    if "/" in scope:
+        return [scope.partition("/")[0], *enclosing_gpus(scope.partition("/")[0])]
+    return [f"GPU{index}" for index in range(_MOST_GPUS)] if scope.startswith("GPU-") else []
