@@ -1,36 +1,152 @@
-"""One alert for each root cause, on synthetic fleets."""
+"""One alert for each root cause, on synthetic fleets.
+
+Most tests call the diagnose stage alone. Real nights derive one run of each kind, and a fleet is made of its copies.
+"""
 
 import shutil
+from collections import Counter
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 import pytest
-from faulty_catalogs import MUX_BUG, grace_metrics
+from cases import write
+from faulty_catalogs import MUX_BUG
 from pytest import approx
 from synthetic import GraceDump, Workload
 
+from counterhouse.alerts.lifecycle import mute, revise_alerts
+from counterhouse.catalog.loader import load_catalog
+from counterhouse.common.settings import Settings
+from counterhouse.flows.graph import run_without_prefect
+from counterhouse.flows.job import Job
+from counterhouse.warehouse.manifest import Manifest
+from counterhouse.warehouse.schemas import table_of
+from counterhouse.warehouse.snapshot import open_snapshot
+from counterhouse.warehouse.transaction import Transaction
+
 HEALTHY = GraceDump(Workload(read_gb_s=300), samples=3)
 FAST = replace(HEALTHY, gains={"nvidia_scf_pmu_0/cmem_rd_data/": 2})
-WRAPPED = replace(HEALTHY, fixed={(1, "r17"): str(2**64 - 1)})
+MULTIPLEXED = replace(HEALTHY, fabric_share=0.3338, core_share=1)
+# Each kind's dump and run.yaml.
+KINDS = {
+    "healthy": (HEALTHY, {}),
+    "fast": (FAST, {}),
+    "wrapped": (replace(HEALTHY, fixed={(1, "r17"): str(2**64 - 1)}), {}),
+    "fabric multiplexed": (replace(HEALTHY, fabric_share=0.3338), {}),
+    "fabric barely counted": (replace(HEALTHY, fabric_share=0.001), {}),
+    "scaled once": (MULTIPLEXED, {}),
+    "scaled twice": (MULTIPLEXED, {"scaled": "false"}),
+    "pinned to 100 GB/s": (HEALTHY, {"specs": "{mem_bandwidth: 100 GB/s}"}),
+    **{f"fast, pinned to {pin}": (FAST, {"specs": f"{{mem_bandwidth: {pin}}}"}) for pin in ("0.546 TB/s", "560 GB/s")},
+    **{
+        f"on {platform}": (HEALTHY, {"platform": platform})
+        for platform in ("doubled", "times_2", "times_5", "low", "lowered", "small", "shrunk", "muxed")
+    },
+    "light on doubled": (GraceDump(Workload(read_gb_s=20), samples=3), {"platform": "doubled"}),
+    **{f"fast on {platform}": (FAST, {"platform": platform}) for platform in ("shrunk", "muxed")},
+}
 
 
-def night(lab, day, dumps, **run_yaml):
-    for number, dump in dumps.items() if isinstance(dumps, dict) else enumerate(dumps):
-        about = {"host": f"h{number}", "benchmark": "stream", "started_at": f"2026-12-{day:02}"} | run_yaml
-        replace(dump, seed=100 * day + number).write(lab.folder / f"dumps/{day}/{about['benchmark']}/{number}", **about)
+def traffic(factor):
+    formula = f"{factor} * read_data / duration"
+    return f"metrics: {{traffic: {{formula: {formula}, unit: GB/s, peak: spec.mem_bandwidth}}}}"
+
+
+def bandwidth(gb_s):
+    return f"specs: {{mem_bandwidth: {gb_s} GB/s}}"
+
+
+# What each platform adds to grace, in the first catalog and after an edit.
+FIRST = {"doubled": traffic(2), "low": bandwidth(30), "small": bandwidth(200)}
+FIRST |= {"times_2": traffic(1), "times_5": traffic(1), "lowered": "", "shrunk": "", "muxed": ""}
+EDITED = FIRST | {"times_2": traffic(2), "times_5": traffic(5), "lowered": bandwidth(30), "shrunk": bandwidth(200)}
+EDITED["muxed"] = "metrics: {mem_read_bandwidth: {formula: read_data / running_time(read_data)}}"
+
+
+class Derived(NamedTuple):
+    """What a night made of the runs of all kinds. Each run's benchmark is its kind."""
+
+    catalog: object
+    problems: list
+    tables: dict
+
+
+@pytest.fixture(scope="module")
+def derived(tmp_path_factory):
+    """Under the first catalog, and then under the edited one."""
+    folder, nights = tmp_path_factory.mktemp("kinds"), []
+    for seed, (kind, (dump, run_yaml)) in enumerate(KINDS.items()):
+        replace(dump, seed=seed).write(folder / f"dumps/{seed}", **{"platform": "grace", "benchmark": kind} | run_yaml)
+    settings = Settings(warehouse=folder / "warehouse", catalogs=[str(folder / "catalog")])
+    for platforms in (FIRST, EDITED):
+        entries = "".join(f"  {name}: {{extends: grace, {text}}}\n" for name, text in platforms.items())
+        write(folder / "catalog/catalog.yaml", f"platforms:\n{entries}")
+        summary = run_without_prefect(Job(settings, [str(folder / "dumps")]))
+        snapshot = open_snapshot(folder / "warehouse")
+        tables = {table: snapshot.read(table) for table in ("runs", "run_metrics", "findings", "formulas")}
+        nights.append(Derived(load_catalog([folder / "catalog"]), summary.problems, tables))
+    return nights
+
+
+class Fleet:
+    """A warehouse whose runs are copies of the derived ones, each with a host, a benchmark and a day of its own."""
+
+    def __init__(self, root, derived):
+        self.derived, self.runs = derived, []
+        self.transaction = Transaction(root, Manifest())
+        self.transaction.migrate()
+
+    def add(self, day, kinds, benchmark="stream"):
+        """`kinds` is by the number of the host."""
+        for number, kind in kinds.items() if isinstance(kinds, dict) else enumerate(kinds):
+            about = {"host": f"h{number}", "benchmark": benchmark, "started_at": datetime(2026, 12, day, tzinfo=UTC)}
+            self.runs.append((kind, about | {"run_id": f"{len(self.runs):016x}"}))
+
+    def diagnose(self, *, is_edited=False):
+        """Returns how many alerts opened, and how many were resolved."""
+        catalog, problems, tables = self.derived[is_edited]
+        originals = {row["benchmark"]: row for row in tables["runs"].to_pylist()}
+        runs = [originals[kind] | about for kind, about in self.runs]
+        self.transaction.overwrite(runs=table_of("runs", runs), formulas=tables["formulas"])
+        for table in ("run_metrics", "findings"):
+            copies = [
+                row | {"run_id": about["run_id"]}
+                for row in tables[table].to_pylist()
+                for kind, about in self.runs
+                if row["run_id"] == originals[kind]["run_id"]
+            ]
+            self.transaction.overwrite(**{table: table_of(table, copies)})
+        problems = [problem for problem in problems if problem.platform in {run["platform"] for run in runs}]
+        revised, notices = revise_alerts(self.transaction, catalog, problems, datetime.now(UTC), has_news=True)
+        self.transaction.overwrite(**revised)
+        sent = Counter(notice["kind"] for notice in notices)
+        return sent["opened"], sent["resolved"]
+
+    @property
+    def standing(self):
+        return [alert for alert in self.transaction.read("alerts").to_pylist() if not alert["resolved_at"]]
+
+
+@pytest.fixture
+def fleet(lab, derived):
+    return Fleet(lab.folder / "counterhouse-data", derived)
 
 
 def standing(lab):
     return lab.query("FROM alerts WHERE state <> 'resolved' ORDER BY cause, metric")
 
 
-def test_a_healthy_fleet_raises_no_alert_and_neither_do_warnings(lab):
-    night(lab, 1, [HEALTHY, replace(HEALTHY, fabric_share=0.3338), replace(HEALTHY, fabric_share=0.001)])
-    assert lab.run("dumps")["warnings"] > 0
-    assert lab.query("FROM alerts") == []
+def test_a_healthy_fleet_raises_no_alert_and_neither_do_warnings(fleet):
+    fleet.add(1, ["healthy", "fabric multiplexed", "fabric barely counted"])
+    assert (fleet.diagnose(), fleet.standing) == ((0, 0), [])
+    assert "warning" in fleet.transaction.read("findings")["severity"].to_pylist()
 
 
 def test_two_wrong_formulas_are_two_alerts_and_history_is_repaired_without_the_dumps(lab):
-    night(lab, 1, [replace(HEALTHY, fabric_share=share) for share in (1, 0.3338, 0.3338)])
+    for number, share in enumerate((1, 0.3338, 0.3338)):
+        about = {"host": f"h{number}", "benchmark": "stream", "started_at": "2026-12-01"}
+        replace(HEALTHY, fabric_share=share, seed=100 + number).write(lab.folder / f"dumps/{number}", **about)
     lab.run("dumps", *lab.catalog(MUX_BUG))
     clock, bandwidth = standing(lab)
     assert [(one["cause"], one["metric"], one["runs"]) for one in (clock, bandwidth)] == [
@@ -48,116 +164,114 @@ def test_two_wrong_formulas_are_two_alerts_and_history_is_repaired_without_the_d
 
 
 @pytest.mark.parametrize(
-    ("broken", "cause", "words"), [(FAST, "host", "a factor of 2"), (WRAPPED, "collection", "r17")]
+    ("broken", "cause", "words"), [("fast", "host", "a factor of 2"), ("wrapped", "collection", "r17")]
 )
-def test_one_broken_host_among_ten_is_blamed_until_its_next_clean_run_of_that_benchmark(lab, broken, cause, words):
-    night(lab, 1, [broken, *[HEALTHY] * 9])
-    lab.run("dumps")
-    (alert,) = standing(lab)
+def test_one_broken_host_among_ten_is_blamed_until_its_next_clean_run_of_that_benchmark(
+    lab, fleet, broken, cause, words
+):
+    fleet.add(1, [broken, *["healthy"] * 9])
+    fleet.diagnose()
+    (alert,) = fleet.standing
     assert (alert["cause"], alert["hosts"], words in alert["message"]) == (cause, ["h0"], True), alert
-    night(lab, 2, [broken])
-    night(lab, 3, [HEALTHY], benchmark="web")
-    summary = lab.run("dumps")
-    assert (summary["alerts_opened"], summary["alerts_resolved"], standing(lab)[0]["runs"]) == (0, 0, 2)
-    night(lab, 4, [HEALTHY])
-    assert (lab.run("dumps")["alerts_resolved"], standing(lab)) == (1, [])
+    fleet.add(2, [broken])
+    fleet.add(3, ["healthy"], benchmark="web")
+    assert (fleet.diagnose(), fleet.standing[0]["runs"]) == ((0, 0), 2)
+    fleet.add(4, ["healthy"])
+    assert (fleet.diagnose(), fleet.standing) == ((0, 1), [])
+    fleet.transaction.commit()
     assert lab.column("SELECT DISTINCT alert_id FROM findings WHERE severity = 'error'") == [alert["alert_id"]]
 
 
-def test_a_bad_formula_does_not_cure_a_broken_host(lab):
-    night(lab, 1, [FAST, HEALTHY, HEALTHY])
-    lab.run("dumps")
-    assert lab.run(*lab.catalog(MUX_BUG))["alerts_resolved"] == 0
-    assert (lab.run("--no-catalog")["alerts_opened"], [one["cause"] for one in standing(lab)]) == (0, ["host"])
+def test_a_bad_formula_does_not_cure_a_broken_host(fleet):
+    fleet.add(1, ["fast on muxed", "on muxed", "on muxed"])
+    assert fleet.diagnose() == (1, 0)
+    assert (fleet.diagnose(is_edited=True), [one["cause"] for one in fleet.standing]) == ((1, 0), ["host", "formula"])
+    assert (fleet.diagnose(), [one["cause"] for one in fleet.standing]) == ((0, 1), ["host"])
 
 
-OWN = "traffic: {{formula: {} * read_data / duration, unit: GB/s, peak: spec.mem_bandwidth}}"
+def test_wrong_on_every_host_is_the_formula(fleet):
+    fleet.add(1, ["on doubled"] * 3)
+    fleet.add(1, dict.fromkeys(range(3, 8), "light on doubled"), benchmark="light")
+    fleet.diagnose()
+    assert [(one["cause"], one["metric"], one["runs"]) for one in fleet.standing] == [("formula", "traffic", 3)]
 
 
-def test_wrong_on_every_host_is_the_formula(lab):
-    night(lab, 1, [HEALTHY] * 3)
-    night(lab, 1, dict.fromkeys(range(3, 8), GraceDump(Workload(read_gb_s=20), samples=3)), benchmark="light")
-    lab.run("dumps", *lab.catalog(grace_metrics(OWN.format(2))))
-    assert [(one["cause"], one["metric"], one["runs"]) for one in standing(lab)] == [("formula", "traffic", 3)]
-
-
-@pytest.mark.parametrize(("factor", "words"), [(2, "a factor of 2"), (5, "the interval length")])
-def test_wrong_since_a_formula_changed_is_the_formula_even_on_one_host(lab, factor, words):
-    night(lab, 1, [HEALTHY])
-    lab.run("dumps", *lab.catalog(grace_metrics(OWN.format(1))))
-    lab.run(*lab.catalog(grace_metrics(OWN.format(factor))))
-    (alert,) = standing(lab)
+@pytest.mark.parametrize(("kind", "words"), [("on times_2", "a factor of 2"), ("on times_5", "the interval length")])
+def test_wrong_since_a_formula_changed_is_the_formula_even_on_one_host(fleet, kind, words):
+    fleet.add(1, [kind])
+    assert fleet.diagnose() == (0, 0)
+    fleet.diagnose(is_edited=True)
+    (alert,) = fleet.standing
     assert (alert["cause"], words in alert["message"]) == ("formula", True), alert
 
 
 @pytest.mark.parametrize("changed_later", [True, False])
-def test_a_wrong_figure_in_a_table_is_one_spec_alert(lab, changed_later):
-    night(lab, 1, [HEALTHY] * 3)
-    if changed_later:
-        lab.run("dumps")
-    lab.run("dumps", *lab.catalog("platforms: {grace: {specs: {mem_bandwidth: 30 GB/s}}}"))
-    (alert,) = standing(lab)
+def test_a_wrong_figure_in_a_table_is_one_spec_alert(fleet, changed_later):
+    fleet.add(1, ["on lowered" if changed_later else "on low"] * 3)
+    fleet.diagnose(is_edited=changed_later)
+    (alert,) = fleet.standing
     assert (alert["cause"], "spec.mem_bandwidth" in alert["message"], alert["runs"]) == ("spec", True, 3)
 
 
-def test_wrong_on_one_model_is_its_spec(lab):
-    night(lab, 1, [HEALTHY] * 3)
-    night(lab, 1, {5: HEALTHY, 6: HEALTHY}, platform="small")
-    lab.run("dumps", *lab.catalog("platforms: {small: {extends: grace, specs: {mem_bandwidth: 200 GB/s}}}"))
-    assert [(one["cause"], one["platform"], one["hosts"]) for one in standing(lab)] == [("spec", "small", ["h5", "h6"])]
+def test_wrong_on_one_model_is_its_spec(fleet):
+    fleet.add(1, ["healthy"] * 3)
+    fleet.add(1, {5: "on small", 6: "on small"})
+    fleet.diagnose()
+    assert [(one["cause"], one["platform"], one["hosts"]) for one in fleet.standing] == [
+        ("spec", "small", ["h5", "h6"])
+    ]
 
 
-def test_a_pinned_spec_is_blamed(lab):
-    night(lab, 1, [HEALTHY])
-    lab.run("dumps", "--spec", "mem_bandwidth=100 GB/s")
-    assert [(one["cause"], "pinned to 100 GB/s" in one["message"]) for one in standing(lab)] == [("spec", True)]
+def test_a_pinned_spec_is_blamed(fleet):
+    fleet.add(1, ["pinned to 100 GB/s"])
+    fleet.diagnose()
+    assert [(one["cause"], "pinned to 100 GB/s" in one["message"]) for one in fleet.standing] == [("spec", True)]
 
 
 @pytest.mark.parametrize("pin", ["0.546 TB/s", "560 GB/s"])
-def test_a_pin_that_does_not_tighten_the_limit_is_not_blamed(lab, pin):
-    night(lab, 1, [FAST])
-    lab.run("dumps", "--spec", f"mem_bandwidth={pin}")
-    assert [one["cause"] for one in standing(lab)] == ["unknown"]
+def test_a_pin_that_does_not_tighten_the_limit_is_not_blamed(fleet, pin):
+    fleet.add(1, [f"fast, pinned to {pin}"])
+    fleet.diagnose()
+    assert [one["cause"] for one in fleet.standing] == ["unknown"]
 
 
-def test_counts_scaled_twice_are_the_collection(lab):
-    multiplexed = replace(HEALTHY, fabric_share=0.3338, core_share=1)
-    night(lab, 1, [multiplexed] * 3)
-    night(lab, 1, {7: multiplexed}, scaled="false")
-    lab.run("dumps")
-    (alert,) = standing(lab)
+def test_counts_scaled_twice_are_the_collection(fleet):
+    fleet.add(1, ["scaled once"] * 3)
+    fleet.add(1, {7: "scaled twice"})
+    fleet.diagnose()
+    (alert,) = fleet.standing
     assert (alert["cause"], alert["hosts"], "100/running percent" in alert["message"]) == ("collection", ["h7"], True)
 
 
-def test_a_lone_host_proves_nothing(lab):
-    night(lab, 1, [FAST])
-    lab.run("dumps")
-    assert [one["cause"] for one in standing(lab)] == ["unknown"]
+def test_a_lone_host_proves_nothing(fleet):
+    fleet.add(1, ["fast"])
+    fleet.diagnose()
+    assert [one["cause"] for one in fleet.standing] == ["unknown"]
 
 
-def test_new_evidence_changes_an_alerts_cause_without_resolving_it_or_losing_its_mute(lab):
-    night(lab, 1, [FAST])
-    lab.run("dumps")
-    (alert_id,) = lab.column("SELECT alert_id FROM alerts")
-    lab.cli("alerts", "mute", alert_id, "--until", "7 days", "--reason", "looking")
-    night(lab, 2, {1: HEALTHY, 2: HEALTHY})
-    assert lab.run("dumps")["alerts_resolved"] == 0
+def test_new_evidence_changes_an_alerts_cause_without_resolving_it_or_losing_its_mute(lab, fleet):
+    fleet.add(1, ["fast"])
+    fleet.diagnose()
+    (alert_id,) = (alert["alert_id"] for alert in fleet.standing)
+    mute(fleet.transaction, alert_id, datetime.now(UTC) + timedelta(days=7), "looking")
+    fleet.add(2, {1: "healthy", 2: "healthy"})
+    assert fleet.diagnose() == (0, 0)
+    fleet.transaction.commit()
     assert lab.query("SELECT alert_id, cause, state FROM alerts") == [
         {"alert_id": alert_id, "cause": "host", "state": "muted"}
     ]
 
 
-def test_hosts_joining_and_leaving_a_shared_fault_resolve_nothing(lab):
-    night(lab, 1, [WRAPPED] * 2)
-    assert lab.run("dumps")["alerts_opened"] == 2
-    for day, dump, alerts in ((2, WRAPPED, 1), (3, HEALTHY, 2)):
-        night(lab, day, {2: dump})
-        summary = lab.run("dumps")
-        assert (summary["alerts_opened"], summary["alerts_resolved"], len(standing(lab))) == (0, 0, alerts)
+def test_hosts_joining_and_leaving_a_shared_fault_resolve_nothing(fleet):
+    fleet.add(1, ["wrapped"] * 2)
+    assert fleet.diagnose() == (2, 0)
+    for day, kind, alerts in ((2, "wrapped", 1), (3, "healthy", 2)):
+        fleet.add(day, {2: kind})
+        assert (fleet.diagnose(), len(fleet.standing)) == ((0, 0), alerts)
 
 
-def test_a_spec_change_is_not_blamed_for_a_host_that_was_broken_before(lab):
-    night(lab, 1, [FAST, HEALTHY, HEALTHY])
-    lab.run("dumps")
-    lab.run(*lab.catalog("platforms: {grace: {specs: {mem_bandwidth: 200 GB/s}}}"))
-    assert [one["hosts"] for one in standing(lab) if one["cause"] == "spec"] == [["h1", "h2"]]
+def test_a_spec_change_is_not_blamed_for_a_host_that_was_broken_before(fleet):
+    fleet.add(1, ["fast on shrunk", "on shrunk", "on shrunk"])
+    fleet.diagnose()
+    fleet.diagnose(is_edited=True)
+    assert [one["hosts"] for one in fleet.standing if one["cause"] == "spec"] == [["h1", "h2"]]

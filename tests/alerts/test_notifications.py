@@ -6,8 +6,9 @@ from shlex import split
 
 import pytest
 from aiosmtpd.controller import Controller
-from conftest import free_port
 from faulty_catalogs import grace_metrics
+from loopback import free_port
+from prepared import ONE_RUN, prepared
 from synthetic import GraceDump
 
 from counterhouse.alerts.delivery import deliver
@@ -19,16 +20,45 @@ from counterhouse.warehouse.writer import writing
 BAD = grace_metrics("op_rate: {formula: retired_ops / running_time(retired_ops)}")
 
 
-@pytest.fixture
-def fleet(lab):
+def destinations(lab, *tables):
+    return lab.write("counterhouse.toml", "".join(f"[[notify]]\n{table}\n" for table in tables))
+
+
+def write_dump(lab):
     GraceDump(samples=2).write(lab.folder / "dumps", host="grace-01")
-    return lambda *tables: lab.write("counterhouse.toml", "".join(f"[[notify]]\n{table}\n" for table in tables))
 
 
-def test_an_alert_is_sent_once_when_it_opens_and_once_when_it_resolves(lab, fleet, webhook, monkeypatch):
-    monkeypatch.setenv("HOOK", webhook.url)
-    fleet('url = "${HOOK}/all"', 'url = "${HOOK}/hosts"\ncauses = ["host"]')
+@pytest.fixture
+@prepared
+def open_alert(lab):
+    """The id of an alert whose notice waits for a destination."""
+    write_dump(lab)
     lab.run("dumps", *lab.catalog(BAD))
+    (alert_id,) = lab.column("SELECT alert_id FROM alerts")
+    return alert_id
+
+
+@pytest.fixture
+@prepared
+def old_run(lab):
+    lab.ingest(ONE_RUN, run_yaml="host: a\nstarted_at: 2020-01-01")
+
+
+@pytest.fixture
+def night(lab, old_run, monkeypatch):
+    """Runs a night that derives nothing. The limit on silence decides whether the host of the old run is at fault."""
+
+    def run(*arguments, at_fault):
+        monkeypatch.setenv("COUNTERHOUSE_SILENT_AFTER", "3 days" if at_fault else "99999 days")
+        return lab.cli("run", *arguments, "--no-prefect", "--format", "json")
+
+    return run
+
+
+def test_an_alert_is_sent_once_when_it_opens_and_once_when_it_resolves(lab, open_alert, webhook, monkeypatch):
+    monkeypatch.setenv("HOOK", webhook.url)
+    destinations(lab, 'url = "${HOOK}/all"', 'url = "${HOOK}/hosts"\ncauses = ["host"]')
+    lab.run("dumps")
     lab.run("dumps")
     *_, hosts, command = webhook.received[0][1]["message"].splitlines()
     assert "grace-01" in hosts
@@ -37,22 +67,22 @@ def test_an_alert_is_sent_once_when_it_opens_and_once_when_it_resolves(lab, flee
     assert (webhook.titles("/all"), webhook.titles("/hosts")) == (["opened:", "resolved:"], [])
 
 
-def test_a_failed_delivery_is_reported_and_retried_without_repeating_the_others(lab, fleet, webhook):
+def test_a_failed_delivery_is_reported_and_retried_without_repeating_the_others(lab, night, webhook):
     tables = (f'url = "{webhook.url}/up"', f'url = "{webhook.url}/down"')
-    fleet(*tables)
+    destinations(lab, *tables)
     webhook.failing = {"/down"}
-    assert "delivery failed" in lab.cli("run", "dumps", "--no-prefect", *lab.catalog(BAD)).err
+    assert "delivery failed" in night(at_fault=True).err
     assert lab.column("SELECT undelivered FROM alerts") == [True]
-    fleet()
-    lab.run()
-    fleet(*tables)
+    destinations(lab)
+    night(at_fault=True)
+    destinations(lab, *tables)
     webhook.failing = set()
-    assert lab.run("--no-catalog")["deliveries_failed"] == 0
+    assert night(at_fault=False).rows[0]["deliveries_failed"] == 0
     assert webhook.titles("/up") == webhook.titles("/down") == ["opened:", "resolved:"]
     assert lab.column("SELECT undelivered FROM alerts") == [False]
 
 
-def test_mail(lab, fleet):
+def test_mail(lab, open_alert):
     class Inbox(list):
         async def handle_DATA(self, server, session, envelope):
             self.append(message_from_bytes(envelope.content, policy=policy.default))
@@ -62,37 +92,37 @@ def test_mail(lab, fleet):
     server = Controller(inbox, hostname="127.0.0.1", port=port)
     server.start()
     try:
-        fleet(f'url = "mailto://127.0.0.1:{port}?from=nightly@example.com&to=team@example.com"')
+        destinations(lab, f'url = "mailto://127.0.0.1:{port}?from=nightly@example.com&to=team@example.com"')
         lab.cli("alerts", "test")
-        lab.run("dumps", *lab.catalog(BAD))
+        lab.run()
     finally:
         server.stop()
     assert ("test message" in inbox[0]["Subject"], "op_rate on grace" in inbox[1]["Subject"]) == (True, True)
     assert "counterhouse explain" in inbox[1].get_body(("plain",)).get_content()
 
 
-def test_a_muted_alert_is_silent_until_its_mute_ends(lab, fleet, webhook):
-    fleet(f'url = "{webhook.url}/all"')
-    lab.run("dumps", *lab.catalog(BAD))
+def test_a_muted_alert_is_silent_until_its_mute_ends(lab, night, webhook):
+    destinations(lab, f'url = "{webhook.url}/all"')
+    night(at_fault=True)
     (alert_id,) = lab.column("SELECT alert_id FROM alerts")
     lab.cli("alerts", "--fail-on", "error", status=1)
     assert "--reason" in lab.cli("alerts", "mute", alert_id, "--until", "7 days", status=2).err
     assert "in the past" in lab.cli("alerts", "mute", alert_id, "--until", "2001-01-01", "--reason", "x", status=2).err
     lab.cli("alerts", "mute", alert_id[:4], "--until", "7 days", "--reason", "a fix is on its way")
     assert "a fix is on its way" in lab.cli("alerts", "--fail-on", "error").out
-    lab.run("--no-catalog")
+    night(at_fault=False)
     assert [row["state"] for row in lab.cli("alerts", "--all", "--format", "json").rows] == ["resolved"]
-    lab.run(*lab.catalog(BAD))
+    night(at_fault=True)
     assert (lab.column("SELECT state FROM alerts"), webhook.titles("/all")) == (["muted"], ["opened:"])
     with writing(lab.folder / "counterhouse-data") as transaction:
         mute(transaction, alert_id, datetime.now(UTC) - timedelta(seconds=1), "over")
         transaction.commit()
-    lab.run()
+    night(at_fault=True)
     assert (lab.column("SELECT state FROM alerts"), webhook.titles("/all")) == (["open"], ["opened:", "opened:"])
 
 
-def test_a_test_message_that_fails_says_so(lab, fleet, webhook):
-    fleet(f'url = "{webhook.url}/down"')
+def test_a_test_message_that_fails_says_so(lab, webhook):
+    destinations(lab, f'url = "{webhook.url}/down"')
     webhook.failing = {"/down"}
     assert "500" in lab.cli("alerts", "test", status=2).err
 
@@ -105,28 +135,27 @@ def test_a_test_message_that_fails_says_so(lab, fleet, webhook):
         ('url = "x"\ncauses = ["hosts"]', "toml:3"),
     ],
 )
-def test_a_bad_destination_is_found_before_there_is_anything_to_send(lab, fleet, table, words):
-    fleet(table)
+def test_a_bad_destination_is_found_before_there_is_anything_to_send(lab, table, words):
+    write_dump(lab)
+    destinations(lab, table)
     assert words in lab.cli("run", "dumps", "--no-prefect", status=2).err
 
 
-def test_an_alert_that_opened_without_a_destination_is_sent_once_there_is_one(lab, fleet, webhook):
-    lab.run("dumps", *lab.catalog(BAD))
-    lab.run("--no-catalog")
-    lab.run(*lab.catalog(BAD))
+def test_an_alert_that_opened_without_a_destination_is_sent_once_there_is_one(lab, night, webhook):
+    for at_fault in (True, False, True):
+        night(at_fault=at_fault)
     assert lab.column("SELECT undelivered FROM alerts") == [False]
-    settings = fleet(f'url = "{webhook.url}/a"')
-    lab.run()
+    settings = destinations(lab, f'url = "{webhook.url}/a"')
+    night(at_fault=True)
     settings.rename("away.toml")
-    lab.run("--no-catalog")
-    lab.run("--config", "away.toml")
+    night(at_fault=False)
+    night("--config", "away.toml", at_fault=False)
     assert webhook.titles("/a") == ["opened:", "resolved:"]
 
 
-def test_an_alert_that_was_muted_meanwhile_is_not(lab, fleet, webhook):
-    lab.run("dumps", *lab.catalog(BAD))
-    lab.cli("alerts", "mute", lab.column("SELECT alert_id FROM alerts")[0], "--reason", "known", "--until", "7 days")
-    fleet(f'url = "{webhook.url}/a"')
+def test_an_alert_that_was_muted_meanwhile_is_not(lab, open_alert, webhook):
+    lab.cli("alerts", "mute", open_alert, "--reason", "known", "--until", "7 days")
+    destinations(lab, f'url = "{webhook.url}/a"')
     lab.run()
     assert webhook.received == []
 
