@@ -7,7 +7,7 @@ import sys
 from functools import partial
 
 import pytest
-from conftest import free_port
+from loopback import free_port
 from worker_faults import (
     DUMP,
     dying_in_detection,
@@ -149,7 +149,7 @@ def test_an_absent_source_is_an_alert_that_only_its_return_resolves(lab, webhook
         True,
         [],
     )
-    lab.write("b/perf.csv", DUMP.format(7))
+    (lab.folder / "b").mkdir()
     lab.run()
     assert (webhook.titles("/n"), webhook.pings) == (["opened:", "resolved:"], ["/beat"])
 

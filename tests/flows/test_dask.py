@@ -1,14 +1,12 @@
 """Work on a Dask cluster of real processes on loopback."""
 
 import logging
-import subprocess
-import sys
-from contextlib import contextmanager
 
 import pytest
-from conftest import FLEET, free_port
-from distributed import Client, LocalCluster
-from test_flow import counterhouse, task_runs
+from dask_cluster import two_workers
+from distributed import LocalCluster
+from prefect_client import counterhouse, task_runs
+from project_paths import FLEET
 from worker_faults import good_dumps_around, install_hostile_reader, rejects
 
 from counterhouse.common.settings import Settings
@@ -17,26 +15,7 @@ from counterhouse.flows.graph import run_without_prefect
 from counterhouse.flows.job import Job
 from counterhouse.ingest.readers import readers
 
-pytestmark = pytest.mark.xdist_group("prefect")  # so that they share the cluster and the Prefect server
-
-
-@contextmanager
-def two_workers(before=()):
-    """The client of a scheduler, and the process of one worker. `before` goes in front of a worker's command."""
-    port = free_port()
-    address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
-    on_loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    commands = [[*dask, "scheduler", "--port", str(port), *on_loopback]]
-    commands += [[*before, *dask, "worker", address, "--nthreads", "1", "--no-nanny", *on_loopback]] * 2
-    processes = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for command in commands]
-    try:
-        with Client(address, timeout=120, set_as_default=False) as client:
-            client.wait_for_workers(2, 120)
-            yield client, processes[1]
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("prefect")]  # so that they share their servers
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +28,6 @@ def workers_with(client, module):
     return sum(client.run(lambda: module in __import__("sys").modules).values())
 
 
-@pytest.mark.slow
 def test_a_cluster_gives_a_local_runs_views_though_a_worker_is_killed(lab, cluster, caplog):
     client, worker = cluster
 
@@ -79,7 +57,6 @@ def test_prefect_maps_the_batches_over_the_cluster(lab, cluster, prefect_server)
     assert lab.column("SELECT count(*) FROM runs") == [13]
 
 
-@pytest.mark.slow
 def test_a_dump_that_kills_its_worker_is_refused_and_the_others_are_stored(lab, monkeypatch):
     good_dumps_around(lab, deadly="DEADLY")
     readers()  # so that this process, which later tests use, lists them without the hostile one

@@ -7,13 +7,12 @@ import shutil
 import subprocess
 import sys
 import time
-import urllib.request
 import zipfile
-from collections import defaultdict
 
 import psutil
 import pytest
-from conftest import ROOT
+from prefect_client import WATCHED, counterhouse, post, server_list, task_runs
+from project_paths import ROOT
 from synthetic import GraceDump, Workload
 from worker_faults import install_hostile_reader
 
@@ -21,20 +20,7 @@ pytestmark = pytest.mark.xdist_group("prefect")  # one worker, so one server
 
 FOLDERS = [link.name for link in (ROOT / ".typecheck/counterhouse").glob("[a-z]*") if link.is_dir()]
 
-# The command, with a note of every address that Python looks up or connects to.
-WATCHED = """
-import sys
-def note(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo"):
-        address = arguments[0] if event.endswith("info") else arguments[1][0]
-        print("ADDRESS", address.decode() if isinstance(address, bytes) else address, file=sys.__stderr__)
-sys.addaudithook(note)
-from counterhouse.cli.app import main
-main()
-"""
-
-
-# The same, on a disk that fails once as the batch of runs to derive is opened.
+# The command, on a disk that fails once as the batch of runs to derive is opened.
 FLAKY = (
     """
 import errno, sys
@@ -46,36 +32,6 @@ sys.addaudithook(fail)
 """
     + WATCHED
 )
-
-
-def counterhouse(*arguments, env, script=WATCHED):
-    command = [sys.executable, "-c", script, *map(str, arguments)]
-    return subprocess.run(command, env=os.environ | env, capture_output=True, text=True, timeout=600, check=False)
-
-
-def post(client, path, body=None):
-    url = f"{client['PREFECT_API_URL']}/{path}"
-    request = urllib.request.Request(url, json.dumps(body or {}).encode(), {"Content-Type": "application/json"})
-    with urllib.request.urlopen(request, timeout=60) as response:
-        return json.load(response)
-
-
-def server_list(client, kind, body=None):
-    return post(client, f"{kind}/filter", body)
-
-
-def task_runs(client):
-    """The task runs of the last flow run that started, by task, once the server has recorded all as completed."""
-    started = {"flow_runs": {"start_time": {"is_null_": False}}, "sort": "START_TIME_DESC", "limit": 1}
-    own = {"flow_runs": {"id": {"any_": [server_list(client, "flow_runs", started)[0]["id"]]}}}
-    for _ in range(120):  # the server records them in batches
-        runs = defaultdict(list)
-        for run in server_list(client, "task_runs", own):
-            runs[run["name"].rpartition("-")[0]].append(run)
-        if runs.get("report") and all(run["state_type"] == "COMPLETED" for own in runs.values() for run in own):
-            return runs
-        time.sleep(0.5)
-    pytest.fail(f"not all tasks completed: {runs}")
 
 
 def test_the_server_sees_each_stage_with_its_upstream_tasks_and_a_retry(lab, prefect_server):
@@ -129,6 +85,7 @@ def test_the_deployment_of_prefect_yaml_runs_on_a_work_pool(lab, prefect_server)
     assert lab.metric("ipc")["value"] == pytest.approx(1.5, rel=0.01)
 
 
+@pytest.mark.slow
 def test_an_alert_becomes_an_event_and_an_artifact_and_no_secret_reaches_the_server(lab, prefect_server):
     GraceDump(Workload(latency_ns=20)).write(lab.folder / "dumps")
     lab.write("counterhouse.toml", '[[notify]]\nurl = "json://user:hunter2@127.0.0.1/"\ncauses = ["spec"]')
@@ -147,6 +104,7 @@ def test_an_alert_becomes_an_event_and_an_artifact_and_no_secret_reaches_the_ser
     ]
 
 
+@pytest.mark.slow
 def test_a_mistake_met_inside_the_flow_prints_no_traceback(lab, prefect_server):
     GraceDump().write(lab.folder / "dumps")
     done = counterhouse("run", "dumps", "--dask", "127.0.0.1", env=prefect_server)

@@ -7,8 +7,8 @@ import sys
 import time
 
 import pytest
-from conftest import FLEET
-from test_dask import two_workers
+from dask_cluster import two_workers
+from project_paths import FLEET
 
 from counterhouse.common.locations import location
 

@@ -2,18 +2,23 @@
 
 import errno
 import gzip
-import json
 import shutil
 from datetime import UTC, datetime, timedelta
 
 import duckdb
 import pytest
 from perf_text import text_dump
+from prepared import prepared
+from small_files import split_last_file
 from synthetic import GraceDump, Workload
 
 from counterhouse.ingest import opening
 from counterhouse.ingest.readers import content
-from counterhouse.warehouse import compaction, transaction
+from counterhouse.warehouse import transaction
+from counterhouse.warehouse.compaction import FILES_PER_MERGE
+from counterhouse.warehouse.manifest import read_manifest
+from counterhouse.warehouse.schemas import BULK_OWNERS
+from counterhouse.warehouse.writer import writing
 
 
 def settings(lab, webhook, *lines):
@@ -25,7 +30,15 @@ def settings(lab, webhook, *lines):
 
 def report(lab, host, days_ago):
     started_at = (datetime.now(UTC) - timedelta(days=days_ago)).isoformat()
-    GraceDump(samples=2, seed=days_ago).write(lab.folder / f"dumps/{host}/{days_ago}", host=host, started_at=started_at)
+    lab.write(f"dumps/{host}/{days_ago}/run.yaml", f"host: {host}\nstarted_at: {started_at}")
+    lab.write(f"dumps/{host}/{days_ago}/perf.txt", text_dump({"cycles": 1e9 + days_ago, "instructions": 2e9}))
+
+
+@pytest.fixture
+@prepared
+def yesterday(lab):
+    report(lab, "grace-01", 1)
+    lab.run("dumps")
 
 
 def test_a_failed_night_alerts_once_and_a_good_one_resolves_it_and_pings(lab, webhook):
@@ -42,9 +55,8 @@ def test_a_failed_night_alerts_once_and_a_good_one_resolves_it_and_pings(lab, we
     assert webhook.titles("/a") == ["opened:", "resolved:", "opened:"]
 
 
-def test_a_full_disk_keeps_the_last_commit_and_is_still_told_of(lab, webhook, monkeypatch):
+def test_a_full_disk_keeps_the_last_commit_and_is_still_told_of(lab, yesterday, webhook, monkeypatch):
     settings(lab, webhook)
-    report(lab, "grace-01", 1)
     lab.run()
     before = lab.contents("counterhouse-data")
     report(lab, "grace-01", 0)
@@ -60,9 +72,8 @@ def test_a_full_disk_keeps_the_last_commit_and_is_still_told_of(lab, webhook, mo
     assert lab.run()["runs_added"] == 1
 
 
-def test_a_heartbeat_that_fails_is_a_warning_without_its_url(lab, webhook):
+def test_a_heartbeat_that_fails_is_a_warning_without_its_url(lab, yesterday, webhook):
     settings(lab, webhook)
-    report(lab, "grace-01", 0)
     webhook.failing.add("/beat")
     complaint = lab.cli("run", "--no-prefect").err
     assert ("status 500" in complaint, "/beat" in complaint) == (True, False)
@@ -108,8 +119,10 @@ def test_a_removed_run_stays_away_when_its_dump_is_copied_or_grows(lab):
     assert lab.column("SELECT state FROM alerts") == ["open"]
 
 
-@pytest.mark.parametrize("dumps_are", ["there", "gone"])
-def test_restore_undoes_remove_for_a_run_of_a_sweep_and_for_joined_passes(lab, dumps_are):
+@pytest.fixture
+@prepared
+def removed(lab):
+    """A run of a sweep and a run of joined passes are removed. Returns their names, and the views from before."""
     lab.write("dumps/sweep/perf.txt", b"".join(text_dump({"cycles": 1e9, "instructions": n * 1e9}) for n in (1, 2, 3)))
     lab.write("dumps/sweep/run.yaml", "labels: {size: [s, m, l]}")
     lab.write("dumps/joined/run.yaml", "passes: folder\nscores: {throughput: 5 op/s}")
@@ -120,6 +133,12 @@ def test_restore_undoes_remove_for_a_run_of_a_sweep_and_for_joined_passes(lab, d
     names = [*lab.column("SELECT run_id FROM runs WHERE position = 2"), "dumps/joined"]
     for name in names:
         lab.cli("remove", name)
+    return names, before, runs
+
+
+@pytest.mark.parametrize("dumps_are", ["there", "gone"])
+def test_restore_undoes_remove_for_a_run_of_a_sweep_and_for_joined_passes(lab, removed, dumps_are):
+    names, before, runs = removed
     assert lab.column("SELECT labels['size'] FROM runs ORDER BY position") == ["s", "l"]
     if dumps_are == "gone":
         shutil.rmtree("dumps")
@@ -130,21 +149,32 @@ def test_restore_undoes_remove_for_a_run_of_a_sweep_and_for_joined_passes(lab, d
     assert "no removed run" in lab.cli("restore", names[0], status=2).err
 
 
-def test_compaction_changes_no_result_and_bounds_the_files(lab, monkeypatch):
-    monkeypatch.setattr(compaction, "FILES_PER_MERGE", 3)
-    for night in range(5):
-        GraceDump(samples=2, seed=night).write(lab.folder / f"dumps/{night}", started_at="2026-12-01")
-        GraceDump(samples=2 + night, seed=9).write(lab.folder / "dumps/growing", started_at="2026-12-01")
+def test_compaction_changes_no_result_and_bounds_the_files(lab):
+    def night(number):
+        GraceDump(samples=2, seed=number).write(lab.folder / f"dumps/{number}", started_at="2026-12-01")
+        GraceDump(samples=10 + number, seed=9).write(lab.folder / "dumps/growing", started_at="2026-12-01")
         lab.run("dumps")
-    files = json.loads((lab.folder / "counterhouse-data/counterhouse-manifest.json").read_text())["files"]
-    assert max(sum(bool(file["rows"]) for file in listed) for listed in files.values()) < 3
+
+    def files_with_rows():
+        files = read_manifest(warehouse).files
+        return {table: count for table in BULK_OWNERS if (count := sum(bool(file.rows) for file in files[table]))}
+
+    warehouse = lab.folder / "counterhouse-data"
+    night(0)
+    with writing(warehouse) as change:
+        for table in files_with_rows():
+            split_last_file(change, table, FILES_PER_MERGE - 1)
+        change.commit()
+    assert set(files_with_rows().values()) == {FILES_PER_MERGE - 1}
+    night(1)
+    assert set(files_with_rows().values()) == {1}
     assert lab.column("SELECT count(*) FROM stored.readings") == lab.column("SELECT count(*) FROM counters")
     catalog = lab.catalog(
         "platforms: {grace: {metrics: {cpi: {formula: cycles / instructions, unit: cycle/instruction}}}}"
     )
     lab.run(*catalog)
-    assert lab.column("SELECT value FROM run_metrics WHERE metric = 'cpi'") == pytest.approx([1 / 1.5] * 6, rel=0.01)
-    assert lab.column("SELECT count(*) FROM metrics WHERE metric = 'ipc'") == [5 * 2 + 6]
+    assert lab.column("SELECT value FROM run_metrics WHERE metric = 'cpi'") == pytest.approx([1 / 1.5] * 3, rel=0.01)
+    assert lab.column("SELECT count(*) FROM metrics WHERE metric = 'ipc'") == [2 * 2 + 11]
 
 
 def test_a_passing_read_fault_is_tried_again(lab, monkeypatch):
@@ -181,9 +211,7 @@ def test_serve_says_what_is_wrong_with_its_settings(lab, text, words):
 
 
 @pytest.mark.parametrize("command", [["lint"], ["diff"], ["explain", "dumps", "ipc"]])
-def test_any_command_mends_a_moved_warehouse(lab, command):
-    report(lab, "grace-01", 0)
-    lab.run("dumps")
+def test_any_command_mends_a_moved_warehouse(lab, yesterday, command):
     moved = (lab.folder / "counterhouse-data").rename(lab.folder / "moved")
     lab.cli(*command, "--warehouse", moved)
     with duckdb.connect(moved / "counterhouse.duckdb", read_only=True) as views:

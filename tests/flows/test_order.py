@@ -6,8 +6,9 @@ from itertools import count
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
+from prepared import prepared
 
-from counterhouse.flows import guarded_reader
+from counterhouse.flows.guarded_reader import FILES_PER_BATCH
 from counterhouse.warehouse.reading import open_read_only
 from counterhouse.warehouse.views import VIEWS
 
@@ -30,6 +31,13 @@ def write(lab, host, day, collector):
     return lab.write(f"dumps/host={host}/benchmark=web/started_at=2026-12-0{day}/{collector}.csv", "".join(lines))
 
 
+def write_filler(lab, name):
+    """A folder of notes that fills a batch, so that the dumps before and after it are read apart."""
+    for number in range(FILES_PER_BATCH):
+        lab.write(f"notes/{name}/{number}.txt", "a note")
+    return lab.folder / "notes" / name
+
+
 def views(warehouse):
     queries = [
         f"SELECT * EXCLUDE ({LEFT_OUT[view]}) FROM {view}" if view in LEFT_OUT else f"FROM {view}"
@@ -41,8 +49,9 @@ def views(warehouse):
 
 
 @pytest.mark.slow
-def test_any_order_and_batching_gives_the_same_views(lab, monkeypatch):
+def test_any_order_and_batching_gives_the_same_views(lab):
     paths, numbers = [write(lab, *key) for key in DUMPS], count()
+    fillers = [write_filler(lab, str(number)) for number in range(len(paths))]
     lab.run("dumps", "--warehouse", "at-once")
     expected = views(lab.folder / "at-once")
     vanished = "SELECT host || day(started_at) || metric FROM findings JOIN runs USING (run_id) WHERE rule = 'vanished'"
@@ -52,22 +61,29 @@ def test_any_order_and_batching_gives_the_same_views(lab, monkeypatch):
     @settings(max_examples=6, suppress_health_check=list(HealthCheck))
     @given(st.lists(st.integers(0, 3), min_size=len(paths), max_size=len(paths)), st.integers(1, 3))
     @example([3, 2, 1, 0, 1, 0], 1)
-    def check(night_of, files_per_batch):
-        monkeypatch.setattr(guarded_reader, "FILES_PER_BATCH", files_per_batch)
+    def check(night_of, dumps_per_batch):
         warehouse = lab.folder / f"warehouse-{next(numbers)}"
         for night in sorted(set(night_of)):
-            lab.run(
-                *(path for path, own in zip(paths, night_of, strict=True) if own == night), "--warehouse", warehouse
-            )
+            arrivals, sources = [number for number, arrival in enumerate(night_of) if arrival == night], []
+            for position, number in enumerate(arrivals, 1):
+                sources += [paths[number]] if position % dumps_per_batch else [paths[number], fillers[number]]
+            lab.run(*sources, "--warehouse", warehouse)
         assert views(warehouse) == expected
 
     check()
 
 
-@pytest.mark.parametrize("change", ["relabel the later", "relabel the earlier", "remove the earlier"])
-def test_vanished_goes_when_the_runs_no_longer_follow_each_other(lab, change):
-    earlier, later = (write(lab, "a", day, "perf").parent for day in (1, 2))
+@pytest.fixture
+@prepared
+def two_days(lab):
+    folders = [write(lab, "a", day, "perf").parent for day in (1, 2)]
     lab.run("dumps")
+    return folders
+
+
+@pytest.mark.parametrize("change", ["relabel the later", "relabel the earlier", "remove the earlier"])
+def test_vanished_goes_when_the_runs_no_longer_follow_each_other(lab, two_days, change):
+    earlier, later = two_days
     assert list(lab.findings()) == [("vanished", "page_fault_rate")]
     if change.startswith("remove"):
         lab.cli("remove", earlier)
