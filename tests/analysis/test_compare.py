@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from comparisons import share_called_different
 from perf_text import text_dump
+from prepared import prepared
 from scipy import stats
 
 from counterhouse.analysis.breakdown import breakdown, in_words
@@ -34,9 +35,22 @@ def write_fleet(lab):
         lab.write(f"{folder}/sysbench.{benchmark}.log", f"queries: 1 ({instructions / 10 / per_op:.2f} per sec.)")
 
 
-def test_the_regressed_benchmarks_and_their_causes_come_first(lab):
+def write_shared_scores(lab):
+    for build, time in (("a", "2 ms"), ("b", "1500 us")):
+        lab.write(f"scored/build={build}/run.yaml", f"scores: {{time: {{value: {time}, better: lower}}}}")
+        for repeat in range(3):
+            lab.write(f"scored/build={build}/{repeat}.txt", text_dump({"cs": ord(build) * 10 + repeat}))
+
+
+@pytest.fixture
+@prepared
+def stored(lab):
     write_fleet(lab)
-    lab.run("dumps")
+    write_shared_scores(lab)
+    lab.run("dumps", "scored")
+
+
+def test_the_regressed_benchmarks_and_their_causes_come_first(lab, stored):
     rows = lab.cli("compare", "version=a", "version=b", "--format", "json").rows
     scan, insert, lookup = rows[:3]
     assert [(row["benchmark"], row["metric"], row["outcome"]) for row in rows[:3]] == [
@@ -87,13 +101,8 @@ def test_noise_is_seldom_called_different_and_a_shift_is_found():
     assert share_called_different(calm, 5, metrics=8, trials=100, sigmas=3) >= 0.9
 
 
-def test_a_score_is_converted_and_counts_once_for_the_dumps_that_share_it(lab):
-    for version, time in (("a", "2 ms"), ("b", "1500 us")):
-        lab.write(f"dumps/version={version}/run.yaml", f"scores: {{time: {{value: {time}, better: lower}}}}")
-        for repeat in range(3):
-            lab.write(f"dumps/version={version}/{repeat}.txt", text_dump({"cs": ord(version) * 10 + repeat}))
-    lab.run("dumps")
-    row = lab.cli("compare", "version=a", "version=b", "--format", "json").rows[0]
+def test_a_score_is_converted_and_counts_once_for_the_dumps_that_share_it(lab, stored):
+    row = lab.cli("compare", "build=a", "build=b", "--format", "json").rows[0]
     assert (row["change_pct"], row["p_value"], row["too_few_runs"]) == (pytest.approx(-25), None, True)
 
 

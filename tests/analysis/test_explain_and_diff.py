@@ -1,14 +1,32 @@
 import pytest
 from faulty_catalogs import MUX_BUG, grace_metrics
+from prepared import prepared
 from pytest import approx
 from synthetic import GraceDump
 
 SCF = "nvidia_scf_pmu_0"
 
 
-def test_explain_shows_the_working(lab):
-    lab.ingest(f"4.0,2500000000,,{SCF}/cmem_rd_data/,1335000000,33.00,,\n", "--spec", "mem_bandwidth=10 GB/s")
-    (run_id,) = lab.column("SELECT run_id FROM runs")
+@pytest.fixture
+@prepared
+def explained(lab):
+    lab.write("dumps/grace/perf.out", f"4.0,2500000000,,{SCF}/cmem_rd_data/,1335000000,33.00,,\n")
+    uncounted = "<not counted>,,cycles,0,0.00,,\n5,,instructions,1000,100.00,,\n5,,cs,1000,100.00,,\n"
+    lab.write("dumps/uncounted/perf.out", uncounted)
+    lab.write("dumps/twice/perf.out", "1.0,5,,cs,1000,100.00,,\n2.0,5,,cs,1000,100.00,,\n" * 2)
+    lab.run("dumps", "--spec", "mem_bandwidth=10 GB/s")
+
+
+@pytest.fixture
+@prepared
+def three_runs(lab):
+    for seed, share in enumerate((1, 0.3338, 0.3338)):
+        GraceDump(samples=3, fabric_share=share, seed=seed).write(lab.folder / f"dumps/{seed}")
+    lab.run("dumps")
+
+
+def test_explain_shows_the_working(lab, explained):
+    (run_id,) = lab.column("SELECT run_id FROM runs WHERE platform = 'grace'")
     rows = {
         (row["kind"], row["name"]): row
         for row in lab.cli("explain", run_id[:5], "mem_read_bandwidth", "--format", "json").rows
@@ -30,15 +48,13 @@ def test_explain_shows_the_working(lab):
         ("icp", 2, "did you mean 'ipc'"),
     ],
 )
-def test_explain_says_why_there_is_no_value(lab, metric, status, words):
-    lab.ingest("<not counted>,,cycles,0,0.00,,\n5,,instructions,1000,100.00,,\n5,,cs,1000,100.00,,\n")
-    outcome = lab.cli("explain", "dumps/perf.out", metric, status=status)
+def test_explain_says_why_there_is_no_value(lab, explained, metric, status, words):
+    outcome = lab.cli("explain", "dumps/uncounted/perf.out", metric, status=status)
     assert words in outcome.out + outcome.err
 
 
-def test_explain_needs_one_run(lab):
-    lab.ingest("1.0,5,,cs,1000,100.00,,\n2.0,5,,cs,1000,100.00,,\n" * 2)
-    assert "fits 2 runs" in lab.cli("explain", "dumps", "ipc", status=2).err
+def test_explain_needs_one_run(lab, explained):
+    assert "fits 2 runs" in lab.cli("explain", "dumps/twice", "ipc", status=2).err
     assert "no run" in lab.cli("explain", "zzz", "ipc", status=2).err
 
 
@@ -47,10 +63,7 @@ def diff(lab, catalog, *arguments, status=0):
     return {(row["metric"], row["change"]): row for row in rows}
 
 
-def test_diff_previews_values_and_findings_and_writes_nothing(lab):
-    for seed, share in enumerate((1, 0.3338, 0.3338)):
-        GraceDump(samples=3, fabric_share=share, seed=seed).write(lab.folder / f"dumps/{seed}")
-    lab.run("dumps")
+def test_diff_previews_values_and_findings_and_writes_nothing(lab, three_runs):
     before = {path: path.stat().st_mtime_ns for path in lab.folder.glob("counterhouse-data/**/*")}
     changes = diff(lab, MUX_BUG, "--fail-on", "error", status=1)
     moved = changes["mem_read_latency", "value_moved"]
@@ -64,8 +77,7 @@ def test_diff_previews_values_and_findings_and_writes_nothing(lab):
     assert "finding_gone" in {row["change"] for row in back}
 
 
-def test_diff_lists_what_is_removed_or_loosened_and_nothing_for_a_mere_rewording(lab):
-    lab.ingest(GraceDump(samples=2).text())
+def test_diff_lists_what_is_removed_or_loosened_and_nothing_for_a_mere_rewording(lab, three_runs):
     assert (
         diff(
             lab, grace_metrics("op_rate: {formula: (retired_ops)/duration, description: New.}"), "--fail-on", "warning"

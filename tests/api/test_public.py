@@ -8,7 +8,7 @@ import sys
 
 import duckdb
 import pytest
-from conftest import ROOT
+from project_paths import ROOT
 
 import counterhouse
 
@@ -53,6 +53,7 @@ def test_an_error_has_the_commands_message(lab):
         counterhouse.analyze(lab.write("empty.csv", ""))
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("prefect")
 def test_in_a_users_flow_it_is_a_subflow(lab, prefect_server):
     lab.write("dumps/perf.csv", DUMP.format(3e9))

@@ -1,6 +1,8 @@
 """Changes from dumps to messages, on synthetic fleets."""
 
+import pytest
 from perf_text import text_dump
+from prepared import prepared
 from synthetic_month import start_of, write_month
 
 
@@ -9,10 +11,12 @@ def destinations(lab, webhook, **filters):
     lab.write("counterhouse.toml", "".join(tables))
 
 
-def write_nights(lab, counts_of, score_of=None, nights=range(1, 21), labels="{}", folder="dumps"):
+def write_nights(lab, counts_of, score_of=None, nights=range(1, 21), labels="{}", folder="dumps", name="a"):
+    """`name` is that of the host and of its benchmark."""
     for night in nights:
+        about = f"host: {name}\nbenchmark: {name}\nstarted_at: {start_of(night)}\nlabels: {labels}"
         score = f"\nscores: {{throughput: {score_of(night)} op/s}}" if score_of else ""
-        lab.write(f"{folder}/{night}/run.yaml", f"host: a\nstarted_at: {start_of(night)}\nlabels: {labels}{score}")
+        lab.write(f"{folder}/{night}/run.yaml", about + score)
         lab.write(f"{folder}/{night}/perf.txt", text_dump(counts_of(night)))
 
 
@@ -75,52 +79,70 @@ def test_an_alert_lasts_until_the_level_returns_and_its_notice_waits_for_a_taker
     assert webhook.titles("/team") == ["opened:", "resolved:"]
 
 
-def test_a_new_event_set_under_a_steady_score_puts_the_collection_in_doubt(lab):
+def write_new_event_set(lab):
     def counts(night):
         return {"cycles": 8e9 + night} | (
             {"instructions": 1e10} if night < 10 else {"instructions": 9e9, "branches": 1e9}
         )
 
-    write_nights(lab, counts, lambda _: 1000)
-    lab.run("dumps")
-    (explanation,) = lab.column("SELECT explanation FROM changes WHERE metric = 'ipc'")
-    assert "Suspect the collection: events were added (branches), while the score held" in explanation
+    write_nights(lab, counts, lambda _: 1000, folder="dumps/recounted", name="recounted")
 
 
-def test_the_price_of_a_faster_benchmark_is_recorded_and_not_alerted_on(lab):
+def write_faster_benchmark(lab):
     def counts(night):
         return {"cycles": 8e9 + night, "instructions": 1e10 if night < 10 else 8e9}
 
-    write_nights(lab, counts, lambda night: 1000 if night < 10 else 1200)
-    assert lab.run("dumps")["alerts_opened"] == 0
-    outcomes = {row["metric"]: row["outcome"] for row in lab.query("FROM changes")}
-    assert (outcomes["throughput"], outcomes["ipc"]) == ("better", "worse")
-    assert "fewer instructions (instructions per operation -33.3%)" in " ".join(lab.cli("changes").out.split())
+    write_nights(lab, counts, lambda night: 1000 if night < 10 else 1200, folder="dumps/faster", name="faster")
 
 
-def test_each_step_of_a_sweep_has_its_own_history(lab):
+def write_sweep(lab):
     for threads in (1, 2, 8):
         drop = 1e9 if threads == 8 else 0
 
         def counts(night, threads=threads, drop=drop):
             return {"cycles": 8e9 + night, "instructions": threads * 1e9 - drop * (night >= 10)}
 
-        write_nights(lab, counts, labels=f"{{threads: {threads}}}", folder=f"dumps/{threads}")
+        write_nights(lab, counts, labels=f"{{threads: {threads}}}", folder=f"dumps/swept/{threads}", name="swept")
+
+
+def write_three_runs_a_night(lab):
+    for number in range(48):
+        folder, started_at = f"dumps/often/{number}", start_of(1 + number // 3, 1 + number % 3)
+        lab.write(f"{folder}/run.yaml", f"benchmark: often\nstarted_at: {started_at}\nlabels: {{commit: c{number}}}")
+        counts = {"cycles": 8e9 + number, "instructions": 9e9 if number < 26 else 8e9}
+        lab.write(f"{folder}/perf.txt", text_dump(counts))
+
+
+@pytest.fixture
+@prepared
+def histories(lab):
+    """Each is of a benchmark of its own."""
+    for write in (write_new_event_set, write_faster_benchmark, write_sweep, write_three_runs_a_night):
+        write(lab)
     lab.run("dumps")
-    assert lab.query("SELECT sweep, before, after FROM changes WHERE metric = 'ipc'") == [
+
+
+def test_a_new_event_set_under_a_steady_score_puts_the_collection_in_doubt(lab, histories):
+    (explanation,) = lab.column("SELECT explanation FROM changes WHERE benchmark = 'recounted' AND metric = 'ipc'")
+    assert "Suspect the collection: events were added (branches), while the score held" in explanation
+
+
+def test_the_price_of_a_faster_benchmark_is_recorded_and_not_alerted_on(lab, histories):
+    rows = lab.query("FROM changes WHERE benchmark = 'faster'")
+    assert ({row["alert_id"] for row in rows}, lab.query("FROM alerts WHERE 'faster' IN hosts")) == ({None}, [])
+    outcomes = {row["metric"]: row["outcome"] for row in rows}
+    assert (outcomes["throughput"], outcomes["ipc"]) == ("better", "worse")
+    assert "fewer instructions (instructions per operation -33.3%)" in " ".join(lab.cli("changes").out.split())
+
+
+def test_each_step_of_a_sweep_has_its_own_history(lab, histories):
+    assert lab.query("SELECT sweep, before, after FROM changes WHERE benchmark = 'swept' AND metric = 'ipc'") == [
         {"sweep": "threads=8", "before": 1, "after": 0.875}
     ]
 
 
-def test_with_several_runs_a_night_a_step_lies_between_two_of_them(lab):
-    for number in range(48):
-        started_at = start_of(1 + number // 3, 1 + number % 3)
-        lab.write(f"dumps/{number}/run.yaml", f"started_at: {started_at}\nlabels: {{commit: c{number}}}")
-        lab.write(
-            f"dumps/{number}/perf.txt", text_dump({"cycles": 8e9 + number, "instructions": 9e9 if number < 26 else 8e9})
-        )
-    lab.run("dumps")
-    (row,) = lab.query("FROM changes WHERE metric = 'ipc'")
+def test_with_several_runs_a_night_a_step_lies_between_two_of_them(lab, histories):
+    (row,) = lab.query("FROM changes WHERE benchmark = 'often' AND metric = 'ipc'")
     assert (row["changed_at"], "between commit c25 and c26" in row["explanation"]) == (start_of(9, 3).isoformat(), True)
 
 

@@ -4,15 +4,14 @@ import csv
 import io
 
 import pytest
-from conftest import FLEET
+from prepared import ONE_RUN, example_fleet, one_run
+from project_paths import FLEET
 from pytest import approx
 from synthetic import GraceDump, Workload, write_example_fleet
 
-DUMP = "1.000000000,50,,cs,1000000000,100.00,,\n"
-
 
 def test_the_example_fleet_has_its_planted_faults_and_no_others(lab):
-    summary = lab.cli("run", FLEET, "--no-prefect", "--fail-on", "error", status=1).out
+    summary = example_fleet(lab)
     assert "13 added" in summary
     assert "1 other file" in summary
     assert lab.column("SELECT DISTINCT host || ' ' || rule FROM findings JOIN runs USING (run_id) ORDER BY ALL") == [
@@ -57,7 +56,7 @@ def test_analyze_prints_metrics_and_then_findings(lab):
 )
 def test_mistakes_get_a_message(lab, arguments, status, words):
     lab.write("notes.txt", "hello")
-    lab.write("perf.csv", DUMP)
+    lab.write("perf.csv", ONE_RUN)
     assert words in lab.cli(*arguments, status=status).err
     assert not (lab.folder / "counterhouse-data").exists()
 
@@ -74,13 +73,13 @@ def test_mistakes_get_a_message(lab, arguments, status, words):
     ],
 )
 def test_a_query_that_writes_or_is_wrong_is_refused(lab, sql):
-    lab.ingest(DUMP)
+    one_run(lab)
     lab.cli("query", sql, status=2)
     assert not (lab.folder / "out.csv").exists()
 
 
 def test_queries_that_only_read_work(lab):
-    lab.ingest(DUMP)
+    one_run(lab)
     assert lab.query("PIVOT (SELECT metric, value FROM run_metrics) ON metric USING max(value);") == [
         {"context_switch_rate": 50}
     ]
@@ -89,7 +88,7 @@ def test_queries_that_only_read_work(lab):
 
 
 def test_users_text_stays_text(lab):
-    lab.ingest(DUMP, run_yaml='host: "=1+1\'); --"\nbenchmark: "[bold]\\e[2J"')
+    lab.ingest(ONE_RUN, run_yaml='host: "=1+1\'); --"\nbenchmark: "[bold]\\e[2J"')
     assert lab.query("SELECT host, benchmark FROM runs") == [{"host": "=1+1'); --", "benchmark": "[bold]\x1b[2J"}]
     assert "[bold]\\x1b[2J" in lab.cli("query", "SELECT benchmark FROM runs").out
     rows = list(csv.reader(io.StringIO(lab.cli("query", "SELECT host, -1 AS n FROM runs", "--format", "csv").out)))
@@ -102,7 +101,7 @@ def test_help_has_examples(lab, command):
 
 
 def test_a_table_fits_the_terminal_and_loses_nothing(lab, monkeypatch):
-    lab.ingest("1000,,cycles,1000,100.00,,\n")
+    one_run(lab)
     monkeypatch.setenv("COLUMNS", "60")
     wrapped = lab.cli("query", "SELECT 7 AS number, repeat('word ', 150) AS message").out
     assert (wrapped.split()[:3], wrapped.count("word")) == (["number", "message", "7"], 150)

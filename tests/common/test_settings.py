@@ -5,11 +5,9 @@ import pytest
 from counterhouse.common.errors import UserError
 from counterhouse.common.settings import Settings, load_settings
 
-DUMP = "1.000000000,50,,cs,1000000000,100.00,,\n"
-
 
 def test_options_beat_variables_which_beat_the_settings_file(lab, monkeypatch):
-    lab.write("team/dumps/perf.csv", DUMP)
+    (lab.folder / "team/dumps").mkdir(parents=True)
     lab.write("team/counterhouse.toml", 'warehouse = "from-file"\nsources = ["dumps"]'.encode("utf-8-sig"))
     lab.run("--config", "team/counterhouse.toml")
     monkeypatch.setenv("COUNTERHOUSE_WAREHOUSE", "from-variable")

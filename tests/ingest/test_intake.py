@@ -5,6 +5,8 @@ import os
 import shutil
 
 import pytest
+from cases import dumps, write
+from prepared import prepared
 
 FIRST = "1.000000000,50,,cs,1000000000,100.00,,\n"
 SECOND = "2.000000000,70,,cs,1000000000,100.00,,\n"
@@ -36,10 +38,9 @@ def test_a_copy_a_link_a_rename_and_an_archive_add_nothing(lab):
     assert lab.query("SELECT host, source FROM runs") == [{"host": "a", "source": str(lab.folder / "archive/old.csv")}]
 
 
-def test_the_same_content_from_two_hosts_is_two_runs(lab):
-    for host in "ab":
-        lab.write(f"dumps/host={host}/perf.csv", FIRST)
-    assert lab.run("dumps")["runs_added"] == 2
+@dumps({"host=a/perf.csv": FIRST, "host=b/perf.csv": FIRST})
+def test_the_same_content_from_two_hosts_is_two_runs(case):
+    assert case.column("SELECT host FROM runs ORDER BY 1") == ["a", "b"]
 
 
 def test_a_file_that_grew_replaces_itself_and_new_content_is_a_new_run(lab):
@@ -66,11 +67,15 @@ def test_a_refused_dump_spares_the_batch_and_fails_only_the_first_night(lab):
     assert (lab.run("dumps")["runs_added"], lab.query("FROM rejects")) == (1, [])
 
 
-def test_the_nearest_run_yaml_wins_key_by_key_and_text_stays_text(lab):
-    lab.write("run.yaml", "host: far\nbenchmark: web\nlabels: {kernel: 6.10, rack: 007}\ntimezone: Asia/Tokyo")
-    lab.write("dumps/run.yaml", "host: no\r\nlabels: {rack: B}\r\nstarted_at: 2026-12-01 09:00\r\n".encode("utf-16"))
-    lab.ingest(FIRST)
-    assert lab.query("SELECT host, benchmark, labels, started_at, time_source FROM runs") == [
+@dumps(
+    {
+        "run.yaml": "host: far\nbenchmark: web\nlabels: {kernel: 6.10, rack: 007}\ntimezone: Asia/Tokyo",
+        "near/run.yaml": "host: no\r\nlabels: {rack: B}\r\nstarted_at: 2026-12-01 09:00\r\n".encode("utf-16"),
+        "near/perf.out": FIRST,
+    }
+)
+def test_the_nearest_run_yaml_wins_key_by_key_and_text_stays_text(case):
+    assert case.query("SELECT host, benchmark, labels, started_at, time_source FROM runs") == [
         {
             "host": "no",
             "benchmark": "web",
@@ -81,34 +86,48 @@ def test_the_nearest_run_yaml_wins_key_by_key_and_text_stays_text(lab):
     ]
 
 
-def test_the_start_is_the_dumps_or_else_the_files(lab):
-    lab.write("dumps/a", f"# started on Tue Dec  1 02:00:00 2026\n\n{FIRST}")
-    os.utime(lab.write("dumps/b", SECOND), (86400, 86400))
-    lab.run("dumps")
-    assert lab.column("SELECT time_source || ' ' || started_at FROM runs ORDER BY source") == [
+def dated_and_undated(folder):
+    write(folder / "a", f"# started on Tue Dec  1 02:00:00 2026\n\n{FIRST}")
+    os.utime(write(folder / "b", SECOND), (86400, 86400))
+
+
+@dumps(dated_and_undated)
+def test_the_start_is_the_dumps_or_else_the_files(case):
+    assert case.column("SELECT time_source || ' ' || started_at FROM runs ORDER BY source") == [
         "dump 2026-12-01 02:00:00+00",
         "file 1970-01-02 00:00:00+00",
     ]
 
 
-@pytest.mark.parametrize(
-    ("run_yaml", "words"),
-    [
-        ("host: a\nbenchmrk: web", "run.yaml:2: unknown key 'benchmrk'; did you mean 'benchmark'"),
-        ("platform: grase", "did you mean 'grace'"),
-        ("started_at: 01/02/2026", "ambiguous"),
-        ("duration: 60", "with its unit"),
-        ("specs: {mem_bandwidth: 384}", "must be in a unit like B/s"),
-        ("host:grace-01", "space after the colon"),
-    ],
-)
-def test_a_bad_run_yaml_refuses_its_dumps_until_it_is_mended(lab, run_yaml, words):
-    lab.write("dumps/perf.csv", FIRST)
-    lab.write("dumps/run.yaml", run_yaml)
-    lab.run("dumps", status=1)
-    assert words in lab.column("SELECT reason FROM rejects")[0]
-    lab.write("dumps/run.yaml", "host: a")
-    assert lab.run("dumps")["runs_added"] == 1
+BAD_RUN_YAML = {
+    "key": ("host: a\nbenchmrk: web", "run.yaml:2: unknown key 'benchmrk'; did you mean 'benchmark'"),
+    "platform": ("platform: grase", "did you mean 'grace'"),
+    "start": ("started_at: 01/02/2026", "ambiguous"),
+    "duration": ("duration: 60", "with its unit"),
+    "spec": ("specs: {mem_bandwidth: 384}", "must be in a unit like B/s"),
+    "colon": ("host:grace-01", "space after the colon"),
+}
+
+
+@pytest.fixture
+@prepared
+def refusals_before_mending(lab):
+    """A night refuses each bad run.yaml, and the next finds it mended. Returns the first one's reasons, by folder."""
+    for name, (run_yaml, _) in BAD_RUN_YAML.items():
+        lab.write(f"dumps/{name}/perf.csv", FIRST)
+        lab.write(f"dumps/{name}/run.yaml", run_yaml)
+    assert lab.run("dumps", status=1)["runs_added"] == 0
+    reasons = {row["source"].split("/")[-2]: row["reason"] for row in lab.query("FROM rejects")}
+    for name in BAD_RUN_YAML:
+        lab.write(f"dumps/{name}/run.yaml", f"host: {name}")
+    assert lab.run("dumps")["runs_added"] == len(BAD_RUN_YAML)
+    return reasons
+
+
+@pytest.mark.parametrize("name", BAD_RUN_YAML)
+def test_a_bad_run_yaml_refuses_its_dumps_until_it_is_mended(lab, refusals_before_mending, name):
+    assert BAD_RUN_YAML[name][1] in refusals_before_mending[name]
+    assert name in lab.column("SELECT host FROM runs")
 
 
 def test_options_stay_with_their_runs_and_an_edit_of_run_yaml_corrects_them(lab):
@@ -137,10 +156,9 @@ def test_options_stay_with_their_runs_and_an_edit_of_run_yaml_corrects_them(lab)
 def test_path_pattern(lab, pattern, path, given):
     lab.write("counterhouse.toml", f'sources = ["dumps/"]\npath_pattern = "{pattern}"')
     lab.write(f"dumps/{path}", FIRST)
-    lab.run(*given)
-    assert lab.column("SELECT concat_ws(' ', host, benchmark, started_at, time_source) FROM runs") == [
-        "a web 2026-12-01 00:00:00+00 path"
-    ]
+    (row,) = lab.cli("run", *given, "--dry-run", "--format", "json").rows
+    found = [row[key] for key in ("host", "benchmark", "started_at", "time_source")]
+    assert found == ["a", "web", "2026-12-01T00:00:00+00:00", "path"]
 
 
 @pytest.mark.parametrize("given", ["dumps", "dumps/h1", "dumps/h1/web/perf.csv", "dumps/*/*/*"])
@@ -168,11 +186,19 @@ def test_a_dry_run_lists_the_dumps_and_writes_nothing(lab):
     assert not (lab.folder / "counterhouse-data").exists()
 
 
-def test_one_instant_in_two_zones_is_one_run(lab):
-    for name, moment in {"a": "2026-12-01T02:00:00Z", "b": "2026-11-30T21:00:00-05:00"}.items():
-        lab.write(f"dumps/{name}/perf.csv", FIRST)
-        lab.write(f"dumps/{name}/run.yaml", f"started_at: {moment}")
-    assert lab.run("dumps")["runs_added"] == 1
+@dumps(
+    {
+        "a/perf.csv": FIRST,
+        "a/run.yaml": "started_at: 2026-12-01T02:00:00Z",
+        "b/perf.csv": FIRST,
+        "b/run.yaml": "started_at: 2026-11-30T21:00:00-05:00",
+    }
+)
+def test_one_instant_in_two_zones_is_one_run(case):
+    assert (case.column("SELECT started_at FROM runs"), case.query("FROM rejects")) == (
+        ["2026-12-01T02:00:00+00:00"],
+        [],
+    )
 
 
 def test_a_latin1_dump_keeps_the_run_id_of_release_0_1_also_when_it_grows(lab):

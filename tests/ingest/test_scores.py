@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from cases import dumps
 from perf_text import text_dump
 
 COUNTS = {"instructions": 6e10, "cycles": 3e10, "power/energy-pkg/": "2500.00 Joules"}
@@ -12,6 +13,7 @@ scores:
   throughput: {file: "sysbench.{benchmark}.*", pattern: 'queries:.*\\(([0-9.]+) per sec', unit: op/s, better: higher}
   p95_latency: {value: 83 ms, better: lower}
 """
+CATALOG = "platforms: {generic: {metrics: {cycles_in_p95: {formula: cycles / duration * score.p95, unit: cycle}}}}"
 
 
 def log(rate):
@@ -22,8 +24,8 @@ def scores(lab):
     return {row.pop("name"): row for row in lab.query("SELECT name, value, unit, better FROM scores")}
 
 
-def warning(lab):
-    return lab.column("SELECT message FROM findings WHERE rule = 'missing_score' AND severity = 'warning'")
+def warning(views):
+    return views.column("SELECT message FROM findings WHERE rule = 'missing_score' AND severity = 'warning'")
 
 
 def test_a_score_that_arrives_late_is_picked_up_and_gives_metrics_per_operation(lab):
@@ -53,6 +55,14 @@ def test_a_score_that_arrives_late_is_picked_up_and_gives_metrics_per_operation(
     assert scores(lab)["throughput"]["value"] == 2000
 
 
+def scored(entry, name, text):
+    """A dump whose throughput is in the file `name`, or else in `text` above its counts."""
+    counts = text_dump({"instructions": 6e10, "cycles": 3e10}, 10)
+    files = {name: text, "perf.out": counts} if name else {"perf.out": text.encode() + counts}
+    return files | {"run.yaml": f"scores:\n  throughput: {entry}\n"}
+
+
+@dumps(scored, catalog=CATALOG)
 @pytest.mark.parametrize(
     ("entry", "name", "text", "per_op"),
     [
@@ -67,21 +77,15 @@ def test_a_score_that_arrives_late_is_picked_up_and_gives_metrics_per_operation(
         ("{value: 2000 MB/s}", None, "", None),
     ],
 )
-def test_scores_as_benchmarks_print_them(lab, entry, name, text, per_op):
-    lab.write("run.yaml", f"scores:\n  throughput: {entry}\n")
-    if name:
-        lab.write(name, text)
-    result = lab.analyze((b"" if name else text.encode()) + text_dump({"instructions": 6e10, "cycles": 3e10}, 10))
-    assert result.values.get("instructions_per_op") == (per_op and pytest.approx(per_op))
-    assert not result.findings
+def test_scores_as_benchmarks_print_them(case, entry, name, text, per_op):
+    assert case.values.get("instructions_per_op") == (per_op and pytest.approx(per_op))
+    assert (case.values["ipc"], case.rules) == (2, [])
 
 
-def test_an_ambiguous_score_is_not_guessed(lab):
-    lab.write("run.yaml", "scores:\n  throughput: {file: out.log, pattern: 'qps=(\\d+)'}\n")
-    lab.write("out.log", "qps=1000\nqps=2000\n")
-    result = lab.analyze(text_dump({"instructions": 6e10, "cycles": 3e10}, 10))
-    assert "instructions_per_op" not in result.values
-    assert "matches 2 times in out.log" in result.findings[0][2]
+@dumps(scored("{file: out.log, pattern: 'qps=(\\d+)'}", "out.log", "qps=1000\nqps=2000\n"), catalog=CATALOG)
+def test_an_ambiguous_score_is_not_guessed(case):
+    assert "instructions_per_op" not in case.values
+    assert "matches 2 times in out.log" in warning(case)[0]
 
 
 @pytest.mark.parametrize(
@@ -100,15 +104,9 @@ def test_a_malformed_score_is_refused_at_its_line(lab, entry, cause):
     assert cause in err
 
 
-def test_a_users_formula_reads_a_score(lab):
-    lab.write("run.yaml", "scores:\n  p95: 80 ms\n")
-    catalog = lab.catalog("""
-        platforms:
-          generic:
-            metrics:
-              cycles_in_p95: {formula: cycles / duration * score.p95, unit: cycle}
-    """)
-    assert lab.analyze(text_dump({"cycles": 3e10}, 10), *catalog).values["cycles_in_p95"] == pytest.approx(2.4e8)
+@dumps({"run.yaml": "scores:\n  p95: 80 ms\n", "perf.out": text_dump({"cycles": 3e10}, 10)}, catalog=CATALOG)
+def test_a_users_formula_reads_a_score(case):
+    assert case.values["cycles_in_p95"] == pytest.approx(2.4e8)
 
 
 def test_a_sweep_is_numbered_labelled_and_scored(lab):

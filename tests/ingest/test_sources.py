@@ -4,8 +4,8 @@ import os
 
 import fsspec
 import pytest
-from conftest import ROOT
 from fsspec.implementations.memory import MemoryFileSystem
+from project_paths import FLEET
 from pydantic import TypeAdapter
 from synthetic import GraceDump
 from synthetic_gpu import Dispatch, GpuWorkload
@@ -16,7 +16,6 @@ from counterhouse.ingest.discovery import Candidate, Discovery
 from counterhouse.ingest.opening import TransientError, content_of
 from counterhouse.ingest.sources import credentials_of
 
-FLEET = ROOT / "examples" / "fleet"
 DUMP = b"1.000000000,50,,cs,1000000000,100.00,,\n"
 
 
@@ -120,6 +119,7 @@ def test_a_password_opens_the_files_but_is_never_shown():
         find("vault://ann:wrong@store/dumps")
 
 
+@pytest.mark.slow
 def test_a_bucket_reads_as_a_folder_does(lab, bucket):
     bucket.put(f"{FLEET}/", "bench/nightly/", recursive=True)
     bucket.pipe("bench/run.yaml", b"labels: {site: lab}")

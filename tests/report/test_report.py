@@ -84,6 +84,7 @@ def test_a_night_refreshes_the_page_every_chart_is_drawn_offline_and_users_text_
     assert (details.count("<summary>"), "Saturation sweep" in details) == (1, True)
 
 
+@pytest.mark.slow
 def test_the_page_opens_with_what_changed_and_can_be_filtered_and_grouped(lab):
     write_month(lab.folder / "dumps", hosts=7, nights=range(6, 20))
     lab.run("dumps")

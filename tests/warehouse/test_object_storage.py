@@ -3,8 +3,8 @@
 import time
 
 import pytest
-from conftest import FLEET
 from perf_text import interval_csv
+from project_paths import FLEET
 
 import counterhouse
 from counterhouse.common.locations import location
@@ -24,6 +24,7 @@ def sources(lab):
     return [row["name"] for row in rows.rows]
 
 
+@pytest.mark.slow
 def test_it_gives_the_views_of_a_folder_and_every_command_works(lab, bucket):
     lab.run(FLEET, "--warehouse", "local")
     lab.write("counterhouse.toml", f'warehouse = "{URL}"')
@@ -41,7 +42,8 @@ def test_it_gives_the_views_of_a_folder_and_every_command_works(lab, bucket):
     assert lab.column("SELECT count(*) FROM runs") == [12]
 
 
-@pytest.mark.parametrize("is_photo_finish", [pytest.param(False, marks=pytest.mark.slow), True])
+@pytest.mark.slow
+@pytest.mark.parametrize("is_photo_finish", [False, True])
 def test_of_two_writers_the_later_fails_and_nothing_is_lost(lab, bucket, monkeypatch, is_photo_finish):
     lab.run(dump(lab, "first", 100), *ON_S3)
     with monkeypatch.context() as patch:

@@ -141,6 +141,7 @@ def test_a_failed_commit_says_only_what_is_known(proxy, root, create, afterwards
     assert (read_manifest(root) is not None) == is_made
 
 
+@pytest.mark.slow
 def test_an_outage_after_the_commit_point_is_a_warning(proxy, root, caplog):
     def after_the_commit(request):
         if request.is_commit:
@@ -173,6 +174,7 @@ def test_a_disk_that_fails_after_the_commit_point_is_a_warning(tmp_path, monkeyp
     assert (removals(tmp_path), "the commit is made" in caplog.text) == (["first"], True)
 
 
+@pytest.mark.slow
 def test_a_writer_that_stalls_past_the_sweep_fails(root, monkeypatch):
     create_only = storage.create_only
 
@@ -192,6 +194,7 @@ def test_a_writer_that_stalls_past_the_sweep_fails(root, monkeypatch):
     assert (removals(root), (root / file.path).exists(), spare_path(root, file).exists()) == ([], False, False)
 
 
+@pytest.mark.slow
 def test_a_stalled_writer_cannot_list_its_files_in_a_later_commit(root, monkeypatch):
     with writing(root) as change:
         stage_removal(change, "stalled")

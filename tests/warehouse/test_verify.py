@@ -7,12 +7,14 @@ import time
 from pathlib import Path
 
 import pytest
-from synthetic import GraceDump
+from perf_text import interval_csv
+from prepared import prepared
+from small_files import split_last_file
 
 import counterhouse
-from counterhouse.warehouse import compaction, housekeeping, integrity, writer
+from counterhouse.warehouse import housekeeping, integrity, writer
+from counterhouse.warehouse.compaction import FILES_PER_MERGE
 from counterhouse.warehouse.manifest import FILE_NAME, KEPT_COPIES, copy_paths, read_manifest
-from counterhouse.warehouse.transaction import write_file
 
 WAREHOUSE = Path("counterhouse-data")
 CPI = "platforms: {generic: {metrics: {cpi: {formula: cycles / instructions, unit: cycle/instruction}}}}"
@@ -26,13 +28,29 @@ def dump(lab, host, ipc=2):
     return lab.write(f"dumps/host={host}/started_at=2026-12-01/perf.csv", "".join(lines))
 
 
-@pytest.fixture
-def two_nights(lab):
+@prepared
+def store_two_nights(lab):
     """The hosts a and b, in files of their own. Returns their run ids."""
     for host in "ab":
         dump(lab, host)
         lab.run("dumps")
     return {row["host"]: row["run_id"] for row in lab.query("FROM runs")}
+
+
+@pytest.fixture
+def two_nights(lab):
+    return store_two_nights(lab)
+
+
+@pytest.fixture
+@prepared
+def three_nights(lab):
+    """The host c as well, with enough readings to split. Returns the manifest from before its night."""
+    store_two_nights(lab)
+    older = (WAREHOUSE / FILE_NAME).read_bytes()
+    lab.write("dumps/host=c/perf.csv", interval_csv(*({"cs": second} for second in range(1, FILES_PER_MERGE))))
+    lab.run("dumps")
+    return older
 
 
 def stored(table):
@@ -58,12 +76,23 @@ def pipeline_alerts(lab):
     return lab.column("SELECT message FROM alerts WHERE cause = 'pipeline' AND state = 'open'")
 
 
+@pytest.fixture
+@prepared
+def undisturbed(lab):
+    """Leaves the two nights as they are. Returns the views of the hosts a and c under CPI, from another warehouse."""
+    store_two_nights(lab)
+    lab.run("dumps/host=a", dump(lab, "c"), "--warehouse", "calm", *lab.catalog(CPI))
+    shutil.rmtree("dumps/host=c")
+    return lab.contents("calm")
+
+
 @pytest.mark.parametrize(("table", "damage"), [("readings", Path.unlink), ("samples", flip)])
-def test_damaged_readings_are_named_hold_up_no_night_and_are_repaired(lab, two_nights, table, damage, caplog):
+def test_damaged_readings_are_named_hold_up_no_night_and_are_repaired(lab, undisturbed, table, damage, caplog):
+    a, b = lab.column("SELECT run_id FROM runs ORDER BY host")
     assert lab.cli("verify").out == "The warehouse is whole.\n"
     damage(path := stored(table))
     named = lab.cli("verify", status=1).out
-    assert (path.name in named, two_nights["a"] in named, two_nights["b"] in named) == (True, True, False)
+    assert (path.name in named, a in named, b in named) == (True, True, False)
 
     dump(lab, "c")
     night = lab.cli("run", "dumps", "--no-prefect", *lab.catalog(CPI), status=1)
@@ -74,8 +103,7 @@ def test_damaged_readings_are_named_hold_up_no_night_and_are_repaired(lab, two_n
     assert f"rows of {table} are missing" in caplog.text
     assert {row["state"] for row in verify(lab, "--repair", status=0)} <= {"repaired"}
 
-    lab.run("dumps/host=a", "dumps/host=c", "--warehouse", "calm", "--catalog", "catalog")
-    assert lab.contents(WAREHOUSE) == lab.contents("calm")
+    assert lab.contents(WAREHOUSE) == undisturbed
     assert (verify(lab, status=0), lab.run()["alerts_standing"]) == ([], 0)
 
 
@@ -162,22 +190,13 @@ def test_rows_of_a_damaged_file_leave_the_views_and_return_with_it(lab, two_nigh
     assert pipeline_alerts(lab) == []
 
 
-def test_half_of_a_run_is_never_shown(lab):
-    lab.write("dumps/perf.csv", "1.0,5,,cs,1000,100.00,,\n2.0,7,,cs,1000,100.00,,\n")
-    lab.run("dumps")
+def test_half_of_a_run_is_never_shown(lab, two_nights):
     with writer.writing(WAREHOUSE) as transaction:  # as a long run is stored
-        rows, (file,) = (
-            transaction.read("readings"),
-            [one for one in transaction.manifest.files["readings"] if one.rows],
-        )
-        transaction.manifest.files["readings"].remove(file)
-        transaction.add(
-            {"readings": [write_file(WAREHOUSE, "readings", rows.slice(at, 1), file.parts) for at in (0, 1)]}
-        )
+        split_last_file(transaction, "readings", 2)
         transaction.commit()
-    stored("readings").unlink()
+    (WAREHOUSE / read_manifest(WAREHOUSE).files["readings"][-1].path).unlink()
     lab.run("dumps", status=1)
-    assert lab.query("FROM counters") == []
+    assert lab.column("SELECT DISTINCT run_id FROM counters") == [two_nights["a"]]
 
 
 def test_a_repair_lists_what_is_gone_for_good_and_keeps_the_rest(lab, two_nights):
@@ -238,13 +257,10 @@ def test_a_damaged_manifest_is_recovered_from_its_copy(lab, two_nights, damage):
 
 
 @pytest.mark.parametrize("command", ["run", "repair"])
-def test_an_older_manifest_costs_no_file(lab, two_nights, command):
-    older = (WAREHOUSE / FILE_NAME).read_bytes()
-    dump(lab, "c")
-    lab.run("dumps")
+def test_an_older_manifest_costs_no_file(lab, three_nights, command):
     before, names = lab.contents(WAREHOUSE), {path.name for path in WAREHOUSE.rglob("*.parquet")}
     shutil.rmtree("dumps/host=c")
-    (WAREHOUSE / FILE_NAME).write_bytes(older)
+    (WAREHOUSE / FILE_NAME).write_bytes(three_nights)
     assert "the last commit was" in lab.cli("verify", status=1).out
     if command == "repair":
         lab.cli("verify", "--repair")
@@ -302,21 +318,21 @@ def test_a_recompute_checks_what_it_reads(lab, two_nights, only_large_files):
     assert len(pipeline_alerts(lab)) == 1
 
 
-def test_a_damaged_file_is_never_merged(lab, two_nights, monkeypatch):
-    monkeypatch.setattr(compaction, "FILES_PER_MERGE", 2)
+def test_a_damaged_file_is_never_merged(lab, three_nights):
     flip(path := stored("readings"))
-    dump(lab, "c")
-    lab.run("dumps", status=1)
+    with writer.writing(WAREHOUSE) as transaction:
+        split_last_file(transaction, "readings", FILES_PER_MERGE - 1)
+        transaction.commit()
     assert [(row["file"], row["runs"]) for row in verify(lab, status=1)] == [
-        (str(path.relative_to(WAREHOUSE)), [two_nights["a"]])
+        (str(path.relative_to(WAREHOUSE)), lab.column("SELECT run_id FROM runs WHERE host = 'a'"))
     ]
-    assert lab.column("SELECT count(*) FROM counters") == [4]
+    of_b_and_c = [2 + FILES_PER_MERGE - 1]
+    assert [file.rows for file in read_manifest(WAREHOUSE).files["readings"] if file.rows] == of_b_and_c
+    assert lab.column("SELECT count(*) FROM counters") == of_b_and_c
 
 
-def test_a_command_that_needs_a_damaged_file_names_it(lab):
-    GraceDump(samples=2).write(lab.folder / "dumps")
-    lab.run("dumps")
+def test_a_command_that_needs_a_damaged_file_names_it(lab, two_nights):
     flip(path := stored("metric_inputs"))
-    assert f"{path.name}: does not match its digest" in lab.cli("explain", "dumps", "ipc", status=2).err
+    assert f"{path.name}: does not match its digest" in lab.cli("explain", "dumps/host=a", "ipc", status=2).err
     assert json.loads(lab.cli("verify", "--repair", "--format", "json").out)[0]["state"] == "repaired"
-    assert "verdict" in lab.cli("explain", "dumps", "ipc").out
+    assert "verdict" in lab.cli("explain", "dumps/host=a", "ipc").out

@@ -8,13 +8,13 @@ import sys
 import duckdb
 import pytest
 from perf_text import text_dump
+from prepared import ONE_RUN, one_run, prepared
 from pytest import approx
 from synthetic import GraceDump
 
 from counterhouse.warehouse import transaction, writer
 from counterhouse.warehouse.manifest import FILE_NAME
 
-DUMP = "1.000000000,50,,cs,1000000000,100.00,,\n"
 COLUMNS = {
     "runs": "run_id source format host platform cpu_model gpu_model benchmark started_at time_source duration_s labels ingested_at",
     "counters": "run_id sample time_s duration_s scope kernel event event_group value unit running_ns running_pct status",
@@ -31,7 +31,7 @@ COLUMNS = {
 
 
 def test_the_file_holds_only_commented_views_with_the_public_columns(lab):
-    lab.ingest(DUMP)
+    one_run(lab)
     with duckdb.connect("counterhouse-data/counterhouse.duckdb", read_only=True) as client:
         assert client.execute("FROM duckdb_tables()").fetchall() == []
         assert client.execute("FROM duckdb_views() WHERE NOT internal AND coalesce(comment, '') = ''").fetchall() == []
@@ -42,7 +42,7 @@ def test_the_file_holds_only_commented_views_with_the_public_columns(lab):
 
 
 def test_an_open_connection_neither_blocks_the_writer_nor_loses_its_files(lab):
-    lab.ingest(DUMP)
+    one_run(lab)
     script = """if True:
         import duckdb
         client = duckdb.connect('counterhouse-data/counterhouse.duckdb', read_only=True)
@@ -52,13 +52,13 @@ def test_an_open_connection_neither_blocks_the_writer_nor_loses_its_files(lab):
         [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as analyst:
         analyst.stdout.readline()
-        lab.ingest(DUMP + DUMP.replace("1.0", "2.0", 1))
+        lab.ingest(ONE_RUN + ONE_RUN.replace("1.0", "2.0", 1))
         assert analyst.communicate("\n", timeout=60)[0].strip() == "[(1,)]"
     assert lab.column("SELECT count(*) FROM counters") == [2]
 
 
 def test_a_moved_warehouse_works_on_its_own_files(lab):
-    lab.ingest(DUMP)
+    one_run(lab)
     odd = lab.folder / "it's [a]=*"
     shutil.move("counterhouse-data", odd)
     assert lab.cli("query", "SELECT value FROM counters", "--warehouse", odd, "--format", "json").rows == [
@@ -69,9 +69,9 @@ def test_a_moved_warehouse_works_on_its_own_files(lab):
 
 
 def test_a_failure_before_the_commit_leaves_the_last_one(lab, monkeypatch):
-    lab.ingest(DUMP)
+    one_run(lab)
     files = set(lab.folder.glob("counterhouse-data/**/*"))
-    lab.write("dumps/second.csv", DUMP.replace("50", "60"))
+    lab.write("dumps/second.csv", ONE_RUN.replace("50", "60"))
 
     def full_disk(*_):
         raise OSError(28, "No space left on device")
@@ -84,13 +84,13 @@ def test_a_failure_before_the_commit_leaves_the_last_one(lab, monkeypatch):
 
 
 def test_a_second_writer_is_told_so(lab):
-    lab.ingest(DUMP)
+    one_run(lab)
     with writer.writing(lab.folder / "counterhouse-data"):
         assert "another counterhouse is writing" in lab.cli("run", "--no-prefect", status=2).err
 
 
 def test_tables_are_never_swept_for_want_of_a_manifest_that_is_understood(lab):
-    lab.ingest(DUMP)
+    one_run(lab)
     manifest = lab.folder / "counterhouse-data" / FILE_NAME
     files = set(lab.folder.glob("counterhouse-data/tables/*/*"))
     manifest.write_text(json.dumps({"format_version": 99}))
@@ -138,13 +138,25 @@ def test_the_catalog_is_remembered_and_matches_stored_runs_again(lab):
     assert (lab.column("SELECT platform FROM runs"), lab.query("FROM metrics")) == (["generic"], [])
 
 
-@pytest.mark.parametrize("sql", ["SELECT nothing FROM runs", "DROP VIEW runs", "SELECT 1; SELECT 2"])
-def test_a_bad_view_costs_only_itself_and_is_named(lab, sql):
-    lab.write("catalog/ours.sql", sql)
-    assert (lab.ingest(DUMP, "--catalog", "catalog")["runs_added"], lab.column("SELECT count(*) FROM runs")) == (1, [1])
-    assert ["ours.sql" in message for message in lab.column("SELECT message FROM alerts")] == [True]
-    assert "ours.sql" in lab.cli("query", "FROM ours", status=2).err
-    assert "ours.sql" in lab.cli("lint", status=1).out
+BAD_VIEWS = {"wrong": "SELECT nothing FROM runs", "writing": "DROP VIEW runs", "double": "SELECT 1; SELECT 2"}
+
+
+@pytest.fixture
+@prepared
+def night_with_bad_views(lab):
+    """Returns the night's summary, and what lint prints."""
+    for name, sql in BAD_VIEWS.items():
+        lab.write(f"catalog/{name}.sql", sql)
+    return lab.ingest(ONE_RUN, "--catalog", "catalog"), lab.cli("lint", status=1).out
+
+
+@pytest.mark.parametrize("name", BAD_VIEWS)
+def test_a_bad_view_costs_only_itself_and_is_named(lab, night_with_bad_views, name):
+    summary, linted = night_with_bad_views
+    assert (summary["runs_added"], lab.column("SELECT count(*) FROM runs")) == (1, [1])
+    assert sorted(f"{name}.sql" in text for text in lab.column("SELECT message FROM alerts")) == [False, False, True]
+    assert f"{name}.sql" in lab.cli("query", f"FROM {name}", status=2).err
+    assert f"{name}.sql" in linted
 
 
 def test_a_users_view_wins_over_a_shipped_one_which_our_own_queries_still_read(lab):
