@@ -18,6 +18,16 @@ def is_url(text: str) -> bool:
     return bool(re.match(r"[A-Za-z][\w+.-]*://", text))
 
 
+def is_private_to_process(source: str) -> bool:
+    """Whether no other process could open it: it is in memory, or the calling program has registered its protocol."""
+    if not is_url(source):
+        return False
+    from fsspec.registry import known_implementations, registry
+
+    protocol = source.partition("://")[0]
+    return protocol == "memory" or (protocol in registry and protocol not in known_implementations)
+
+
 def location(place: str | os.PathLike[str]) -> Path:
     if not isinstance(place, str | os.PathLike) and not hasattr(place, "protocol"):
         raise ValueError("must be a path or a URL")

@@ -1,6 +1,6 @@
 """Reads dumps under the guard, for a night and for a dry run alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -8,8 +8,9 @@ from operator import attrgetter
 from pathlib import Path
 
 from counterhouse.catalog.loader import catalog_of
+from counterhouse.common.locations import is_private_to_process
 from counterhouse.common.threads import batches
-from counterhouse.flows.guard import Guard
+from counterhouse.flows.guard import Guard, isolating
 from counterhouse.ingest import reading
 from counterhouse.ingest.discovery import Candidate
 from counterhouse.ingest.ledger import Ledger
@@ -38,11 +39,18 @@ class GuardedReader:
     writes: bool
 
     def read(self, candidates: Sequence[Candidate]) -> list[reading.ReadBatch]:
-        return self.guard.each(self._read, candidates, _seconds_for, reading.refused)
+        return self._each(self._read, candidates)
 
     def read_as_new(self, candidate: Candidate) -> reading.ReadBatch:
         """Parses a file even though a stored dump has the same content."""
-        return self.guard.each(partial(self._read, as_new=True), [candidate], _seconds_for, reading.refused)[0]
+        return self._each(partial(self._read, as_new=True), [candidate])[0]
+
+    def _each(
+        self, work: Callable[[Sequence[Candidate]], reading.ReadBatch], candidates: Sequence[Candidate]
+    ) -> list[reading.ReadBatch]:
+        if any(is_private_to_process(candidate.source) for candidate in candidates):
+            return isolating(work, candidates, reading.refused)
+        return self.guard.each(work, candidates, _seconds_for, reading.refused)
 
     def _read(self, candidates: Sequence[Candidate], *, as_new: bool = False) -> reading.ReadBatch:
         snapshot = Snapshot(self.warehouse, Manifest()) if as_new else snapshot_if_any(self.warehouse)

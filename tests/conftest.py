@@ -1,8 +1,6 @@
-import csv
 import json
 import os
 import re
-import socket
 import subprocess
 import sys
 import threading
@@ -15,26 +13,14 @@ from pathlib import Path
 import pytest
 from cases import Nights, Views, write
 from hypothesis import settings
+from loopback import free_port
+from project_paths import ROOT
 
 from counterhouse.cli.app import main
 from counterhouse.warehouse.reading import open_read_only
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
-
-ROOT = Path(__file__).parent.parent
-FLEET = ROOT / "examples" / "fleet"
-
-
-def table(path, delimiter="\t"):
-    with path.open() as file:
-        return list(csv.DictReader(file, delimiter=delimiter))
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @dataclass

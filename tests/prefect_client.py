@@ -12,9 +12,9 @@ import pytest
 
 # The command, with a note of every address that Python looks up or connects to.
 WATCHED = """
-import sys
+import socket, sys
 def note(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo"):
+    if event == "socket.getaddrinfo" or (event == "socket.connect" and arguments[0].family != socket.AF_UNIX):
         address = arguments[0] if event.endswith("info") else arguments[1][0]
         print("ADDRESS", address.decode() if isinstance(address, bytes) else address, file=sys.__stderr__)
 sys.addaudithook(note)

@@ -162,6 +162,7 @@ def test_an_alert_that_was_muted_meanwhile_is_not(lab, open_alert, webhook):
 
 def outbox(*notices):
     rows = [dict(zip(("alert_id", "kind", "body"), notice, strict=True)) for notice in notices]
+    rows = [row | {"notice_id": str(number)} for number, row in enumerate(rows)]
     return table_of("outbox", [row | {"severity": "error", "title": "title", "delivered_to": []} for row in rows])
 
 

@@ -35,12 +35,12 @@ def test_a_mistake_in_the_settings_names_its_line(lab):
         (
             "notify",
             "a://1,2 b://",
-            [{"url": url, "min_severity": "error", "causes": None} for url in ("a://1,2", "b://")],
+            [{"url": url, "min_severity": "warning", "causes": None} for url in ("a://1,2", "b://")],
         ),
         (
             "notify",
             '[{"url": "a://", "causes": "spec"}]',
-            [{"url": "a://", "min_severity": "error", "causes": ["spec"]}],
+            [{"url": "a://", "min_severity": "warning", "causes": ["spec"]}],
         ),
     ],
 )

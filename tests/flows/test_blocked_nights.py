@@ -78,9 +78,9 @@ def test_a_run_that_cannot_be_checked_costs_no_other(lab, monkeypatch):
     good_dumps_around(lab, m=DUMP.format(7))
     validate = validation.validate
 
-    def fussy(observations, remarks, results):
+    def fussy(observations, flags, results, runs):
         assert 7 not in results["value"].to_pylist()
-        return validate(observations, remarks, results)
+        return validate(observations, flags, results, runs)
 
     monkeypatch.setattr(validation, "validate", fussy)
     lab.run("dumps")
