@@ -50,7 +50,8 @@ detection: install
 	$(BIN)/python benchmarks/detection.py $(SERIES) $(OTAVA)
 
 bench: bytecode
-	$(BIN)/python benchmarks/speed.py $(CASES) $(if $(DCPERF),--dcperf '$(DCPERF)') $(if $(ROCPROF),--rocprof '$(ROCPROF)')
+	$(BIN)/python benchmarks/speed.py $(CASES) $(if $(DCPERF),--dcperf '$(DCPERF)') $(if $(ROCPROF),--rocprof '$(ROCPROF)') \
+		$(if $(EARLIER),--earlier '$(EARLIER)')
 
 demo: install
 	@rm -rf build/demo build/demo-dumps

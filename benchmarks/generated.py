@@ -37,6 +37,16 @@ def write_history(folder: Path, dumps: int, first: int = 0) -> None:
         write_grace(_run_folder(folder, number) / "nv-perf-collector.log", 2, number)
 
 
+def write_layouts(folder: Path, dumps: int) -> None:
+    """Short runs, each without another third of the events."""
+    write_history(folder, dumps)
+    random = np.random.default_rng(0)
+    for path in sorted(folder.rglob("*.log")):
+        lines = path.read_text().splitlines(keepends=True)
+        dropped = random.choice(range(2, LINES_PER_SAMPLE), LINES_PER_SAMPLE // 3, replace=False)
+        path.write_text("".join(line for at, line in enumerate(lines) if at % LINES_PER_SAMPLE not in dropped))
+
+
 def write_in_form(folder: Path, dumps: int, form: str) -> None:
     """The readings of `write_fleet`, as perf prints them in its default text or as JSON."""
     write_fleet(folder, dumps, HOUR)

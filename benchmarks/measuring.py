@@ -41,10 +41,11 @@ def run(command: Command) -> Measure:
 
 
 def _peak_with_children(process: psutil.Process, ended: threading.Event) -> int:
+    """A page that forked workers share counts once."""
     peak = 0
     while not ended.wait(0.25):
         with suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+            peak = max(peak, sum(one.memory_full_info().pss for one in (process, *process.children(recursive=True))))
     return peak
 
 

@@ -1,6 +1,6 @@
 """Measures speed, memory and size on synthetic dumps, each beside its baseline, and prints a Markdown table.
 
-    python benchmarks/speed.py [CASE...] [--dcperf COMMAND] [--rocprof COMMAND]
+    python benchmarks/speed.py [CASE...] [--dcperf COMMAND] [--rocprof COMMAND] [--earlier COMMAND]
 
 A peer's command gets the dump's path as its last argument. Without one, its rows show our figure alone.
 """
@@ -33,6 +33,7 @@ DATA: dict[str, tuple[str, *tuple[object, ...]]] = {
     "text": ("write_in_form", 100, "text"),
     "json": ("write_in_form", 100, "json"),
     "short": ("write_history", 5_000),
+    "layouts": ("write_layouts", 500),
     "fifty": ("write_fleet", 50, 200),
     "per-cpu": ("write_per_cpu", 384, 13_021),
     "gpu": ("write_gpu", 100_000),
@@ -67,6 +68,7 @@ class Bench:
     repeats: int
     dcperf: Peer | None
     rocprof: Peer | None
+    earlier: Peer | None
 
     def data(self, name: str) -> Path:
         """Made once, and in another process, as a child's peak memory starts from its parent's."""
@@ -180,6 +182,16 @@ def short(bench: Bench) -> Iterator[Row]:
     yield Row("5,000 two-sample runs", many, f"The same lines as 50 dumps: {few}", more)
 
 
+def layouts(bench: Bench) -> Iterator[Row]:
+    def earlier_night() -> Measure:
+        shutil.rmtree(warehouse := bench.warehouse("earlier"), ignore_errors=True)
+        return run([*command, "run", bench.data("layouts"), "--no-prefect", "--warehouse", warehouse])
+
+    command = bench.earlier.command if bench.earlier else []
+    measures = bench.beside(bench.earlier, partial(bench.first_night, "layouts"), earlier_night)
+    yield _against("500 dumps, each with other events", measures, bench.earlier)
+
+
 def gpu(bench: Bench) -> Iterator[Row]:
     shutil.rmtree(copy := bench.folder / "for-the-peer", ignore_errors=True)  # it writes into the workload's folder
     peer, dump = bench.rocprof, shutil.copytree(bench.data("gpu"), copy)
@@ -262,12 +274,28 @@ def _megabytes(folder: Path) -> float:
 def main() -> None:
     cases = {
         case.__name__: case
-        for case in (forms, lines, fleet, analyze, smallest, change, short, gpu, memory, history, cores, idle, query)
+        for case in (
+            forms,
+            lines,
+            fleet,
+            analyze,
+            smallest,
+            change,
+            short,
+            layouts,
+            gpu,
+            memory,
+            history,
+            cores,
+            idle,
+            query,
+        )
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"Any of {', '.join(cases)}. Default: all.")
     parser.add_argument("--dcperf", type=shlex.split, default=[], help="Runs generate_arm_perf_report.py.")
     parser.add_argument("--rocprof", type=shlex.split, default=[], help="Runs rocprof-compute analyze -b 2 -p.")
+    parser.add_argument("--earlier", type=shlex.split, default=[], help="Runs another release of counterhouse.")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="For 12 GB of data, which is kept.")
     options = parser.parse_args()
@@ -278,6 +306,7 @@ def main() -> None:
         options.repeats,
         _peer("DCPerf", options.dcperf),
         _peer("rocprof-compute", options.rocprof),
+        _peer("counterhouse", options.earlier),
     )
     print("| Work | counterhouse | Baseline | Ratio |\n|---|---|---|---|", flush=True)
     for name in options.cases or cases:

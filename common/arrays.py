@@ -56,14 +56,25 @@ def factorize(column: Column) -> tuple[Ints, list[Any]]:
 
 def factorize_together(*columns: Column) -> tuple[Ints, list[tuple[Any, ...]]]:
     """A code for each distinct combination of values."""
-    factors = [factorize(column) for column in columns]
+    factors = [_codes(column) for column in columns]
     shape = tuple(len(values) for _, values in factors)
-    keys = np.zeros(len(columns[0]), np.int64)
+    keys = np.zeros(len(columns[0]), np.int32 if prod(shape) < 1 << 31 else np.int64)
     for codes, values in factors:
-        keys = keys * len(values) + codes if len(values) > 1 else keys
+        if len(values) > 1:
+            keys *= len(values)
+            keys += codes
     codes, combined = _compacted(keys, prod(shape)) if prod(shape) <= len(keys) else factorize(pa.array(keys))
     positions = zip(*(axis.tolist() for axis in np.unravel_index(combined, shape)), strict=True)
     return codes, [tuple(values[at] for at, (_, values) in zip(row, factors, strict=True)) for row in positions]
+
+
+def _codes(column: Column) -> tuple[Ints, list[Any]]:
+    """Like `factorize`, but a small dictionary's own codes will do, though some may be unused."""
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if array.null_count == len(array) or not pa.types.is_dictionary(array.type) or len(array.dictionary) > len(array):
+        return factorize(array)
+    words = array.dictionary.to_pylist() + [None] * bool(array.null_count)
+    return (array.indices.fill_null(len(words) - 1) if array.null_count else array.indices).to_numpy(), words
 
 
 def coded(codes: Ints, values: Sequence[str | None]) -> pa.DictionaryArray:

@@ -8,7 +8,7 @@ from great_expectations.render.renderer import ValidationResultsPageRenderer
 _COLUMNS = ("severity", "host", "file", "metric", "event", "rule", "samples", "worst", "bound", "message", "run_id")
 
 
-class FindingsPage(ValidationResultsPageRenderer):
+class FindingsPage(ValidationResultsPageRenderer):  # type: ignore[misc]
     def render(self, validation_results: Any, *arguments: Any, **options: Any) -> Any:
         page = super().render(validation_results, *arguments, **options)
         if findings := validation_results.meta.get("findings"):

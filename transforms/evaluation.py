@@ -123,11 +123,12 @@ class Evaluation:
             return
         numbers = formula.computations(runs)
         if rows.is_whole_machine:
-            at = _among(~np.isnan(figures["value"]))
+            has_value = ~np.isnan(figures["value"])
+            valued = slice(None) if has_value.all() else has_value  # a slice takes no copy
             kept = ("value", *_BOUNDS) if metric.entry.rollup == "mean" else ("value",)
-            columns = {name: figures[name][at] for name in kept if name in figures}
-            columns |= {"sample_id": rows.sample_id[at], "kernel": self.numbering.kernel[rows.sample_id[at]]}
-            self._keep("sample_values", numbers, rows.run[at], columns)
+            columns = {name: figures[name][valued] for name in kept if name in figures}
+            columns |= {"sample_id": rows.sample_id[valued], "kernel": self.numbering.kernel[rows.sample_id[valued]]}
+            self._keep("sample_values", numbers, rows.run[valued], columns)
         elif self.observe:
             valid_rows = np.bincount(rows.run[is_valid], minlength=runs).astype(np.int32)
             self._keep(
@@ -239,8 +240,3 @@ def _keep_only(figures: Columns, **masks: Mask) -> None:
     for name, mask in masks.items():
         if name in figures and not mask.all():
             figures[name] = np.where(mask, figures[name], np.nan)
-
-
-def _among(mask: Mask) -> Mask | slice:
-    """A slice where it can be one, which takes no copy."""
-    return slice(None) if mask.all() else mask

@@ -15,7 +15,7 @@ from faulty_catalogs import MUX_BUG
 from pytest import approx
 from synthetic import GraceDump, Workload
 
-from counterhouse.alerts.lifecycle import mute, revise_alerts
+from counterhouse.alerts.lifecycle import ALERT_INPUTS, mute, revise_alerts
 from counterhouse.catalog.loader import load_catalog
 from counterhouse.common.settings import Settings
 from counterhouse.flows.graph import run_without_prefect
@@ -118,7 +118,10 @@ class Fleet:
             ]
             self.transaction.overwrite(**{table: table_of(table, copies)})
         problems = [problem for problem in problems if problem.platform in {run["platform"] for run in runs}]
-        revised, notices = revise_alerts(self.transaction, catalog, problems, datetime.now(UTC), has_news=True)
+        stored, now = self.transaction, datetime.now(UTC)
+        revised, notices = revise_alerts(
+            stored.tables(ALERT_INPUTS), stored, catalog, problems, stored.root, now, has_news=True
+        )
         self.transaction.overwrite(**revised)
         sent = Counter(notice["kind"] for notice in notices)
         return sent["opened"], sent["resolved"]

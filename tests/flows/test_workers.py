@@ -50,7 +50,9 @@ def test_a_batch_is_bounded_in_files_and_bytes_and_loses_no_file(tmp_path, sizes
 
 
 def stale(part, readings=1, kept=()):
-    return Stale(SimpleNamespace(part=part, facts=SimpleNamespace(readings=readings)), {}, frozenset(kept))
+    return Stale(
+        SimpleNamespace(part=part, parts=[part], facts=SimpleNamespace(readings=readings)), {}, frozenset(kept)
+    )
 
 
 @pytest.mark.parametrize(
@@ -73,10 +75,10 @@ def test_a_batch_to_derive_is_bounded_and_holds_runs_that_are_alike(runs, most_r
 )
 def test_the_default_follows_the_cores_and_the_memory_of_a_container(lab, monkeypatch, cpu, memory, expected):
     lab.write("cgroup/cpu.max", cpu)
-    monkeypatch.setattr(machine, "_CGROUP", lab.write("cgroup/memory.max", memory).parent)
+    cgroups = lab.write("cgroup/memory.max", memory).parent
     monkeypatch.setattr(machine.os, "sched_getaffinity", lambda _: range(64))
     monkeypatch.setattr(machine.os, "sysconf", {"SC_PHYS_PAGES": 1 << 26, "SC_PAGE_SIZE": 4096}.get)
-    assert machine.default_workers() == expected
+    assert machine.default_workers(cgroups) == expected
 
 
 def test_no_workers_is_refused(lab):
