@@ -58,7 +58,7 @@ def factorize_together(*columns: Column) -> tuple[Ints, list[tuple[Any, ...]]]:
     """A code for each distinct combination of values."""
     factors = [_codes(column) for column in columns]
     shape = tuple(len(values) for _, values in factors)
-    keys = np.zeros(len(columns[0]), np.int32 if prod(shape) < 1 << 31 else np.int64)
+    keys: Ints = np.zeros(len(columns[0]), np.int32 if prod(shape) < 1 << 31 else np.int64)
     for codes, values in factors:
         if len(values) > 1:
             keys *= len(values)
