@@ -59,28 +59,6 @@ def test_a_run_gets_its_thresholds_as_columns_and_is_kept_without_any():
     )
 
 
-def test_each_spec_that_a_formula_reads_becomes_a_column():
-    rows = run(
-        "derive/spec_columns",
-        {"spec_columns": "max(value) FILTER (name = 'mem_bandwidth') AS spec_0"},
-        runs="run \n 1 \n 2",
-        run_specs="""
-            run | name          | value
-            1   | mem_bandwidth | 500
-            1   | max_clock     | 3e9
-            """,
-    )
-    expect(
-        rows,
-        """
-        run | spec_0
-        1   | 500
-        2   | null
-        """,
-    )
-
-
-# Their middles are at 1, 3, 5 and 7 seconds.
 FOUR_SAMPLES = """
     sample_id | sample | time_s
     10        | 0      | 2

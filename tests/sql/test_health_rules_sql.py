@@ -3,13 +3,16 @@
 from given_rows import expect, row, run, table
 
 from counterhouse import sql
+from counterhouse.expectations.checkpoint import physics_suite
 
 
-def test_each_rule_has_a_select_and_only_an_overflow_is_an_error():
+def test_each_rule_has_a_select_and_an_expectation_and_only_an_overflow_is_critical():
     rules = run("health/rules")
     assert all(sql.load(f"health/{one['rule']}") for one in rules)
     assert len({one["rule_position"] for one in rules}) == len(rules)
-    assert {one["rule"] for one in rules if one["severity"] == "error"} == {"overflow"}
+    severities = {one["meta"]["observations"]: one["severity"] for one in physics_suite()["expectations"]}
+    assert {one["rule"] for one in rules if severities[one["rule"]] == "critical"} == {"overflow"}
+    assert {one["rule"] for one in rules if not one["spares_stubs"]} == {"overflow"}
     assert {one["rule"] for one in rules if one["affects"] == "rates"} == {"idle_target", "timestamps"}
     assert {one["rule"] for one in rules if one["spreads"]} == {"timestamps"}
 
@@ -216,11 +219,7 @@ def test_a_blank_reading_is_not_counted_if_its_target_ran():
     rows = run(
         "health/not_counted",
         uncounted_readings=UNCOUNTED,
-        counters="""
-            counter | is_time
-            1       | false
-            3       | true
-            """,
+        counters="counter \n 1 \n 3",
     )
     expect(
         rows,
@@ -228,6 +227,7 @@ def test_a_blank_reading_is_not_counted_if_its_target_ran():
         counter | sample_id | measure
         1       | 2         | 2
         1       | null      | 0
+        3       | null      | 0
         """,
     )
 

@@ -25,7 +25,7 @@ def test_an_outcome_has_the_worst_measure_and_the_samples_above_one():
     )
 
 
-def counter_health(measures, *, severity="warning", has_kernels=False):
+def counter_health(measures, *, spares_stubs=True, has_kernels=False):
     """One counter's health, from its measures by sample_id. Sample 12 is a stub."""
     faults = [{"sample_id": at, "measure": float(measure)} for at, measure in measures.items() if measure > 1]
     outcome = row(rule="a_rule", counter=1, measure=max(measures.values()))
@@ -46,7 +46,7 @@ def counter_health(measures, *, severity="warning", has_kernels=False):
         samples=samples,
         counts=counts,
         run_extents=row(run=1, has_kernels=has_kernels, usual_duration_s=0.67),
-        rules={"rule": ["a_rule"], "severity::verdict": [severity]},
+        rules=row(rule="a_rule", spares_stubs=spares_stubs),
         counters=row(counter=1, run=1, scope=1, event="cycles", event_group=None, unit=None),
         counter_summaries=row(counter=1, is_counted=True, running_pct=50),
         scopes=row(run=1, scope=1, scope_name="S0"),
@@ -73,8 +73,8 @@ def test_a_warning_in_a_stub_marks_only_that_sample():
     expect(counter_health({10: 2, 12: 9}), "worst | bad_samples \n 2 | [0, 2]")
 
 
-def test_a_stub_excuses_neither_an_error_nor_a_short_kernel():
-    expect(counter_health({12: 9}, severity="error"), "worst \n 9")
+def test_a_stub_excuses_neither_an_overflow_nor_a_short_kernel():
+    expect(counter_health({12: 9}, spares_stubs=False), "worst \n 9")
     expect(counter_health({12: 9}, has_kernels=True), "worst \n 9")
 
 
@@ -116,19 +116,19 @@ def test_stored_health_finds_its_counter_by_run_scope_event_group_and_unit():
         ),
         runs=row(run=1, run_id="a"),
         rules="""
-            rule       | severity::verdict
-            overflow   | error
-            timestamps | warning
+            rule       | affects
+            overflow   | everything
+            timestamps | rates
             """,
     )
     expect(
         rows,
         """
-        counter | series | scope | severity | worst
-        1       | 1      | 1     | error    | 0.1
-        2       | 2      | 1     | error    | 0.2
-        3       | 3      | 1     | error    | 0.3
-        4       | 1      | 2     | error    | 0.4
+        counter | series | scope | affects    | worst
+        1       | 1      | 1     | everything | 0.1
+        2       | 2      | 1     | everything | 0.2
+        3       | 3      | 1     | everything | 0.3
+        4       | 1      | 2     | everything | 0.4
         """,
     )
 
@@ -147,7 +147,8 @@ def test_an_event_is_observed_once_for_each_rule_at_its_worst_scope():
             """,
             run=1,
             series=7,
-            severity="warning",
+            affects="everything",
+            spreads=False,
             rule_position=1,
         ),
         series=row(series=7, event="cycles", is_duration=False),
@@ -182,3 +183,26 @@ def test_counter_health_is_live_while_its_run_names_its_part():
         runs=row(run_id="a", part="old", health_part="new"),
     )
     expect(rows, "run_id | part \n a | new")
+
+
+def test_a_counters_bad_samples_are_flagged_in_its_own_run_and_scope():
+    rows = run(
+        "health/flagged_samples",
+        counter_results=table("series | bad_samples \n 1 | [0, 1] \n 2 | [1] \n 3 | null", run=2, scope=5, rule_position=4),
+        samples="""
+            run | sample | sample_id
+            1   | 0      | 10
+            2   | 0      | 20
+            2   | 1      | 21
+            2   | 2      | 22
+            """,
+    )
+    expect(
+        rows,
+        """
+        subject | position | sample_id | scope
+        1       | 4        | 20        | 5
+        1       | 4        | 21        | 5
+        2       | 4        | 21        | 5
+        """,
+    )

@@ -28,19 +28,24 @@ def test_a_counter_far_below_what_another_implies_is_measured_in_each_reading():
 
 
 def test_a_breach_is_a_witness_unless_the_formula_a_counter_or_the_runs_own_spec_may_be_to_blame():
-    runs = "run \n 1 \n 2 \n 3 \n 4"
+    runs = "run \n 1 \n 2 \n 3 \n 4 \n 5 \n 6"
     rows = run(
         "limits/witnesses",
-        breaches=table(runs, computation=1, limit_id=1),
+        breaches=table(runs, limit_id=1) | {"computation": [1, 1, 2, 1, 1, 1]},
         limits=row(limit_id=1, is_check=False, discards=False),
         runs=table(runs, platform="chip", sample_kind="interval"),
-        computations=row(computation=1, used_specs=["peak"]),
+        computations=table("computation \n 1 \n 2", used_specs=["peak"], affected_by=["everything"]),
         specs=row(platform="chip", name="peak", value=100),
         run_specs={"run": [1, 2], "name": ["peak", "peak"], "value": [100, 50]},
-        run_doubts=row(computation=1, run=3, kind="lint", rule="lint_units"),
+        lint_errors=row(computation=2),
+        caveats="""
+            run | rule          | affects | specs
+            5   | spec_mismatch | nothing | [peak]
+            6   | timestamps    | rates   | []       # but the metric is no rate
+            """,
         counter_doubts=row(computation=1, run=4, worst=2, rule="overflow"),
     )
-    expect(rows, "computation | run \n 1 | 1")
+    expect(rows, "computation | run \n 1 | 1 \n 1 | 6")
 
 
 def test_a_metric_with_all_the_readings_shares_the_error_and_one_with_some_is_warned():

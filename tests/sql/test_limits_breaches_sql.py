@@ -3,7 +3,7 @@
 from given_rows import expect, row, run, table
 
 
-def breaches(tests, *, doubted="sample_id | scope | rule", has_faulty_formula=False):
+def breaches(tests, *, doubted="bad_samples::INTEGER[] | scope | rule", has_faulty_formula=False):
     """Limit 1 is metric 1's own. Limit 9 is a check across metrics 1 and 2. Each sample has three scopes."""
     return run(
         "limits/breaches",
@@ -25,7 +25,8 @@ def breaches(tests, *, doubted="sample_id | scope | rule", has_faulty_formula=Fa
             2           | misses
             9           | null
             """,
-        doubted_rows=table(doubted, computation=1),
+        counter_doubts=table(doubted, computation=1, run=1),
+        samples=table("sample_id | sample \n 1 | 0 \n 2 | 1", run=1),
         scope_rows={"sample_id": [1, 1, 1, 2, 2, 2], "scope": [1, 2, 3, 1, 2, 3]},
     )
 
@@ -76,11 +77,10 @@ def test_brief_counters_excuse_their_row_and_the_machine_if_they_are_most_of_it(
         2         | null
         """,
         doubted="""
-            sample_id | scope | rule
-            1         | 1     | brief_running_time
-            1         | 2     | brief_running_time
-            1         | 3     | stuck_counter
-            2         | 1     | brief_running_time
+            bad_samples | scope | rule
+            [0, 1]      | 1     | brief_running_time
+            [0]         | 2     | brief_running_time
+            [0]         | 3     | stuck_counter
             """,
     )
     expect(
@@ -95,78 +95,6 @@ def test_brief_counters_excuse_their_row_and_the_machine_if_they_are_most_of_it(
     )
 
 
-def test_a_broken_value_also_breaks_the_metrics_built_on_it():
-    rows = run(
-        "limits/broken_values",
-        breaches=table(
-            """
-            sample_id | is_explained | discards
-            1         | false        | false
-            2         | true         | false
-            3         | false        | true
-            """,
-            computation=1,
-            run=1,
-            scope=1,
-            is_excused=True,
-            limit_id=1,
-        ),
-        witnesses=row(computation=1, run=2),
-        limits=row(limit_id=1, is_check=False, discards=False),
-        ordered_pairs=table(
-            """
-            sample_ids | is_broken
-            [4, 5]     | true
-            [5, 6]     | false
-            """,
-            computation=3,
-            run=1,
-        ),
-        scope_rows=table("sample_id \n 4 \n 5 \n 6", scope=1),
-        computations="""
-            computation | rests_on | tainted
-            1           | []       | [3]      # but its witness is another run
-            2           | [1]      | []
-            3           | []       | []
-            """,
-    )
-    expect(
-        rows,
-        """
-        computation | source | sample_id | is_excused
-        1           | 1      | 1         | true
-        2           | 1      | 1         | true
-        3           | 3      | 4         | false
-        3           | 3      | 5         | false
-        """,
-    )
-
-
-def test_a_bad_sample_counts_once_and_the_runs_own_value_is_none():
-    rows = run(
-        "limits/bad_samples",
-        broken_values=table(
-            """
-            run | sample_id | scope
-            1   | 1         | 1
-            1   | 1         | 2
-            1   | 2         | null
-            1   | null      | null
-            2   | null      | null
-            """,
-            computation=1,
-        ),
-    )
-    expect(
-        rows,
-        """
-        run | bad_samples
-        1   | 2
-        2   | 0
-        """,
-    )
-
-
 def observed(breaches, *, valid=100, sample_kind="interval", is_broken=True):
     """A ceiling of 1000 in base units, 100 in the metric's. The run has `valid` samples of one scope."""
     ids = list(range(valid))
@@ -176,8 +104,8 @@ def observed(breaches, *, valid=100, sample_kind="interval", is_broken=True):
         "limits/limit_observations",
         breaches=table(breaches, **same, is_explained=False, is_excused=False, discards=False),
         closest_values=row(limit_id=1, run=1, is_broken=is_broken, observed=900, bound=1000, allowed=1010),
-        limits=row(limit_id=1, computation=1, blames=[1], **limit),
-        sample_values=table("\n".join(map(str, ["sample_id", *ids])), computation=1, run=1, scope=1, is_valid=True),
+        limits=row(limit_id=1, computation=1, blames=[1], only_warns=False, discards=False, **limit),
+        valid_scope_rows=table("valid_rows", computation=1, run=1),
         samples={"sample_id": ids, "kernel": [at % 2 for at in ids]},
         kernels="""
             kernel | kernel_name
@@ -188,7 +116,7 @@ def observed(breaches, *, valid=100, sample_kind="interval", is_broken=True):
         runs=row(run=1, run_id="a", sample_kind=sample_kind),
         run_extents=row(run=1, run_samples=valid),
         scopes=row(scope=1, scope_name="S0"),
-        rolled_up=row(computation=1, run=1, kernel=None, value=900, peak=None),
+        rolled_up=row(computation=1, run=1, kernel=None, value=900, peak=None, valid_samples=valid),
     )
 
 

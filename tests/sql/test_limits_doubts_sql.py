@@ -111,39 +111,6 @@ def test_a_faulty_counter_puts_in_doubt_the_metrics_that_its_rule_affects():
     )
 
 
-def test_two_faulty_counters_in_one_sample_doubt_it_once():
-    rows = run(
-        "limits/doubted_rows",
-        counter_doubts=table(
-            """
-            series | bad_samples
-            1      | [0, 1]
-            2      | [1]
-            """,
-            computation=1,
-            run=2,
-            scope=5,
-            rule="overflow",
-            severity="error",
-        ),
-        samples="""
-            run | sample | sample_id
-            1   | 0      | 10
-            2   | 0      | 20
-            2   | 1      | 21
-            2   | 2      | 22
-            """,
-    )
-    expect(
-        rows,
-        """
-        sample_id | scope | rule
-        20        | 5     | overflow
-        21        | 5     | overflow
-        """,
-    )
-
-
 def test_a_row_is_guessed_where_it_needs_an_unknown_number_of_counters():
     rows = run(
         "limits/guessed_rows",
@@ -181,140 +148,57 @@ def test_a_row_is_guessed_where_it_needs_an_unknown_number_of_counters():
     expect(rows, "computation | sample_id | scope \n 1 | 1 | 1")
 
 
-def test_a_caveat_touches_metrics_by_kind_or_by_spec_and_a_lint_error_its_own():
-    rows = run(
-        "limits/run_doubts",
-        caveats=table(
-            """
-            rule             | affects | specs
-            timestamps       | rates   | []
-            wrong_width      | nothing | [width]
-            unreadable_lines | nothing | []
-            """,
-            run=1,
-            position=1,
-            severity="warning",
-            message="only kept where it is the reason for a missing value",
-        ),
-        run_layouts=row(run=1, layout=0),
-        computations=COMPUTATIONS,
-        lint_errors=table(
-            """
-            computation | layout
-            1           | 0
-            4           | 1
-            """,
-            position=0,
-            rule="lint_unit",
-            message="wrong",
-            due_to="base",
-        ),
-    )
-    expect(
-        rows,
+def test_a_caveat_that_is_no_fault_passes_and_explains_itself_in_a_note():
+    caveats = """
+        position | severity | message
+        1        | warning  | doubtful
+        2        | ok       | harmless
         """
-        computation | kind   | rule        | severity | message | due_to
-        2           | caveat | timestamps  | warning  | null    | null
-        1           | caveat | wrong_width | warning  | null    | null
-        1           | lint   | lint_unit   | error    | wrong   | base
+    expect(
+        run("limits/caveat_observations", caveats=table(caveats, run=1)),
+        """
+        subject | worst | allowed | note
+        1       | 1     | 0       | null
+        2       | 0     | 0       | harmless
         """,
     )
 
 
-def test_a_run_wide_verdict_is_the_gravest_doubt():
+def test_lint_errors_gaps_and_guesses_are_observed_for_the_metrics_that_are_reported():
     rows = run(
-        "limits/run_wide_verdicts",
-        run_doubts=table(
-            """
-            run | severity::verdict
-            1   | warning
-            1   | error
-            2   | warning
-            """,
-            computation=1,
-        ),
-    )
-    expect(
-        rows,
-        """
-        run | verdict
-        1   | error
-        2   | warning
-        """,
-    )
-
-
-def test_remarks_gather_doubts_and_only_those_with_a_reason_or_message_are_findings():
-    same = {"computation": 1, "run": 1, "position": 1}
-    rows = run(
-        "limits/remarks",
-        run_doubts=table(
-            """
-            kind   | rule      | severity::verdict | message
-            caveat | window    | warning           | null
-            lint   | lint_unit | error             | 'wrong unit'
-            """,
-            **same,
-            due_to=None,
-        ),
-        counter_doubts=table(
-            """
-            rule        | scope | worst | severity::verdict
-            overflow    | 1     | 2     | error
-            overflow    | 2     | 3     | error
-            not_counted | 1     | 1     | warning            # only in a stub
-            """,
-            computation=1,
-            run=1,
-            rule_position=1,
-            series=7,
-        ),
-        guessed_rows=table(
-            """
-            computation | sample_id
-            1           | 1
-            1           | 2
-            2           | 1
-            """,
-            run=1,
-        ),
-        rolled_up=table(
-            """
-            computation | samples
-            1           | 2
-            2           | 0
-            """,
-            run=1,
-        ),
+        "limits/formula_observations",
+        lint_errors=table("computation \n 1 \n 4", position=0, rule="lint_unit", message="wrong unit", due_to="base"),
+        guessed_rows=table("computation | sample_id \n 1 | 1 \n 1 | 2 \n 2 | 1", run=1),
+        rolled_up=table("computation | samples \n 1 | 2 \n 2 | 0", run=1),
         gaps=table(
             """
-            computation | rule      | severity | reason
+            computation | rule      | severity | note
             1           | no_peak   | warning  | 'has no peak'
             2           | undefined | ok       | 'is idle'
             3           | no_peak   | warning  | 'has no peak'
             """,
-            **same,
+            run=1,
+            position=1,
         ),
         computations="""
-            computation | metric  | is_reported
-            1           | ipc     | true
-            2           | mpki    | true
-            3           | earlier | false
+            computation | layout | metric  | is_reported
+            1           | 0      | ipc     | true
+            2           | 0      | mpki    | true
+            3           | 0      | earlier | false
+            4           | 1      | ipc     | true         # of other runs
             """,
+        run_layouts=row(run=1, layout=0),
         runs=row(run=1, run_id="a"),
-        series=row(series=7, event="cycles"),
     )
     guessed = [one for one in rows if one["rule"] == "unknown_instances"]
-    expect(guessed, "metric | kind | severity \n ipc | gap | warning")
+    expect(guessed, "metric | kind | severity | worst \n ipc | gap | warning | 1")
     assert guessed[0]["message"].startswith("ipc assumes one counter")
     expect(
         [one for one in rows if one not in guessed],
         """
-        metric | kind    | severity | subject | note                | message
-        ipc    | caveat  | warning  | null    | window              | null
-        ipc    | lint    | error    | null    | lint_unit           | 'wrong unit'
-        ipc    | counter | error    | 7       | 'overflow (cycles)' | null
-        ipc    | gap     | warning  | null    | 'has no peak'       | 'ipc has no peak'
-        mpki   | gap     | ok       | null    | 'is idle'           | null
+        metric | kind | expectation | severity | worst | message           | due_to
+        ipc    | lint | lint        | error    | 1     | 'wrong unit'      | base
+        ipc    | gap  | no_peak     | warning  | 1     | 'ipc has no peak' | null
+        mpki   | gap  | no_value    | ok       | 0     | 'mpki is idle'    | null
         """,
     )

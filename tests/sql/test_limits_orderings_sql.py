@@ -4,9 +4,9 @@ from given_rows import expect, row, run, table
 
 
 def pairs(cases, is_strict=False):
-    cases = table(cases, ordering=0, computation=1, run=1, peers="all", is_strict=is_strict, is_whole_machine=True)
+    cases = table(cases, ordering=0, computation=1, run=1, peers="all", is_strict=is_strict)
     cases |= {"case_key": cases["case_name"], "sample_id": list(range(len(cases["case_name"])))}
-    values = {name: cases.pop(name) for name in ("run", "value", "is_whole_machine")}
+    values = {name: cases.pop(name) for name in ("run", "value")}
     keys = {name: cases[name] for name in ("computation", "sample_id")}
     return run(
         "limits/ordered_pairs", ordered_cases={"slack": [0] * len(values["run"])} | cases, sample_values=keys | values
@@ -20,7 +20,6 @@ def test_each_case_is_compared_with_the_highest_of_the_step_below():
         near_b     | 0    | 30
         mid_a      | 1    | 20
         mid_b      | 1    | 40
-        unmeasured | 2    | null
         far        | 3    | 50
         """)
     expect(
@@ -29,7 +28,7 @@ def test_each_case_is_compared_with_the_highest_of_the_step_below():
         pair | lower_case | lower | higher_case | higher | is_broken | sample_ids
         1    | near_b     | 30    | mid_a       | 20     | true      | [1, 2]
         2    | near_b     | 30    | mid_b       | 40     | false     | [1, 3]
-        3    | mid_b      | 40    | far         | 50     | false     | [3, 5]
+        3    | mid_b      | 40    | far         | 50     | false     | [3, 4]
         """,
     )
 

@@ -8,9 +8,12 @@ VALUE |= dict.fromkeys(("candidate", "floor", "ceiling", "peak", "rounding_s"))
 
 def limit_tests(values, *, rolled_up="value", pass_noise=0, **flags):
     plain = dict.fromkeys(("is_floor", "is_peak", "is_exact", "discards", "reads_clock"), False)
+    near = table(values, **VALUE)
+    samples = {"sample_id": near["sample_id"]} | {name: near.pop(name) for name in ("duration_s", "rounding_s")}
     return run(
         "limits/limit_tests",
-        sample_values=table(values, **VALUE),
+        near_values=near,
+        samples=samples,
         rolled_up=table(rolled_up, **VALUE, kernel=None, is_unlimited=False),
         limits=row(limit_id=1, computation=1, **plain | {"headroom": 1} | flags),
         runs=row(run=1, multiplexing_noise=0.1, pass_noise=pass_noise, clock_skew_s=0.02),

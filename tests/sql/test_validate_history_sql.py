@@ -134,7 +134,7 @@ def test_a_metric_vanished_if_a_forerunner_had_a_value_and_no_sibling_has_a_row(
             beside     | moved           | 1
             """,
     )
-    expect(rows, "run_id | metric | rule | severity \n new | gone | vanished | warning")
+    expect(rows, "run_id | metric | rule \n new | gone | vanished")
 
 
 def test_a_run_is_compared_again_if_its_neighbours_or_their_results_have_changed():

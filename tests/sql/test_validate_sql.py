@@ -1,6 +1,6 @@
 """sql/validate/: from judged observations to findings and verdicts."""
 
-from given_rows import expect, run, table
+from given_rows import expect, row, run, table
 
 
 def test_the_observations_of_a_run_and_subject_share_a_row_of_the_suite():
@@ -18,6 +18,7 @@ def test_the_observations_of_a_run_and_subject_share_a_row_of_the_suite():
             rule="a_check",
             expectation="ceiling",
             bad_samples=0,
+            position=0,
         ),
     )
     expect(
@@ -26,7 +27,7 @@ def test_the_observations_of_a_run_and_subject_share_a_row_of_the_suite():
         run_id | subject       | percent_of_allowed
         a      | ipc           | 25
         a      | ipc           | 1e300
-        a      | '_b_cpu/x=1/' | 300
+        a      | '<b>cpu/x=1/' | 300
         b      | ipc           | 0
         b      | a_check       | 50
         """,
@@ -37,25 +38,91 @@ def test_the_observations_of_a_run_and_subject_share_a_row_of_the_suite():
     assert sorted(numbers[1:]) == [0, 1, 2, 3]
 
 
-def findings(observations, remarks="kind::VARCHAR"):
-    same = {"run_id": "a", "metric": "ipc", "kind": "limit", "rule": "peak", "severity": "error", "message": "bad"}
-    same |= {"subject": 1, "position": 0}
-    figures = {"worst": 9, "bound": 8, "reading": 70, "bad_samples": 3, "scope": "all", "kernel": "k"}
-    return run(
-        "validate/findings",
-        observations=table(observations, **same, **figures, event=None, expectation="mine", passed=False),
-        remarks=table(remarks, **same, note=None, due_to=None),
+def test_a_failure_is_no_graver_than_its_evidence_or_its_expectation():
+    rows = run(
+        "validate/judgements",
+        observations=table(
+            """
+            metric    | kind    | passed | severity | suite_severity | worst | scope
+            failed    | limit   | false  | error    | error          | 9     | all
+            excused   | limit   | false  | warning  | error          | 9     | all
+            explained | limit   | false  | ok       | error          | 9     | all
+            lowered   | limit   | false  | error    | warning        | 9     | all
+            tightened | limit   | false  | error    | error          | 7     | null
+            passed    | limit   | true   | error    | error          | 7     | null
+            unjudged  | limit   | null   | error    | null           | 9     | all
+            noted     | gap     | true   | ok       | warning        | 0     | null
+            stub      | counter | true   | error    | warning        | 8     | all
+            healthy   | counter | true   | error    | warning        | 0     | null
+            """,
+            side="ceiling",
+            allowed=8,
+        ),
+    )
+    expect(
+        rows,
+        """
+        metric    | verdict | is_within_bounds
+        failed    | error   | false
+        excused   | warning | false
+        explained | ok      | false
+        lowered   | warning | false
+        tightened | error   | true
+        noted     | ok      | true
+        stub      | ok      | true
+        """,
     )
 
 
-def test_only_a_failed_observation_that_nothing_explains_is_a_finding():
+def test_a_counter_bears_on_the_metrics_that_read_it_and_a_caveat_by_kind_or_by_spec():
+    rows = run(
+        "validate/bearings",
+        judgements=table(
+            """
+            kind    | metric | rule             | subject | affects    | spreads | specs
+            lint    | ratio  | lint_unit        | 0       | null       | null    | null
+            counter | null   | overflow         | 1       | everything | false   | null
+            counter | null   | idle_target      | 1       | rates      | false   | null
+            counter | null   | timestamps       | 9       | rates      | true    | null
+            caveat  | null   | zero_duration    | 1       | rates      | null    | []
+            caveat  | null   | wrong_width      | 2       | nothing    | null    | [width]
+            caveat  | null   | unreadable_lines | 3       | nothing    | null    | []
+            """,
+            run_id="a",
+        ),
+        draft_metrics="""
+            run_id | metric | affected_by         | used_series | used_specs
+            a      | ratio  | [everything]        | [1, 2]      | [width]
+            a      | rate   | [everything, rates] | [3]         | []
+            b      | other  | [everything, rates] | [1, 2, 3]   | [width]
+            """,
+    )
+    expect(
+        rows,
+        """
+        bears_on | rule
+        ratio    | lint_unit
+        ratio    | overflow
+        rate     | timestamps
+        rate     | zero_duration
+        ratio    | wrong_width
+        """,
+    )
+
+
+def findings(judgements):
+    same = {"run_id": "a", "metric": "ipc", "kind": "limit", "rule": "peak", "verdict": "error", "message": "bad"}
+    same |= {"subject": 1, "position": 0, "event": None, "expectation": "mine", "note": None, "due_to": None}
+    figures = {"worst": 9, "bound": 8, "reading": 70, "bad_samples": 3, "scope": "all", "kernel": "k"}
+    return run("validate/findings", judgements=table(judgements, **same, **figures))
+
+
+def test_only_a_judgement_that_is_not_ok_is_a_finding():
     rows = findings("""
-        metric    | passed | severity | message
-        failed    | false  | error    | 'too high'
-        wordless  | false  | warning  | null
-        passed    | true   | error    | null
-        unjudged  | null   | error    | null
-        explained | false  | ok       | null
+        metric    | verdict | message
+        failed    | error   | 'too high'
+        wordless  | warning | null
+        explained | ok      | null
         """)
     expect(
         rows,
@@ -100,16 +167,20 @@ def test_an_event_read_twice_and_a_check_with_two_sides_are_reported_once():
     expect(rows, "message \n first_reading \n first_side")
 
 
-def test_a_remark_is_a_finding_if_it_has_a_message():
-    rows = findings(
-        "passed \n true",
-        remarks="""
-            kind   | rule      | position | message      | due_to
-            lint   | lint_unit | 4        | 'wrong unit' | base
-            caveat | window    | 1        | null         | null
-            """,
+def test_a_lint_error_names_the_metric_at_fault_and_a_gap_is_noted_by_its_reason():
+    rows = findings("""
+        kind | rule      | position | note          | due_to
+        lint | lint_unit | 4        | null          | base
+        gap  | no_peak   | 2        | 'has no peak' | null
+        """)
+    expect(
+        rows,
+        """
+        kind | rank   | worst | note          | due_to
+        lint | [4, 1] | null  | lint_unit     | base
+        gap  | [2, 1] | null  | 'has no peak' | null
+        """,
     )
-    expect(rows, "kind | rule | rank | message | due_to \n lint | lint_unit | [4] | 'wrong unit' | base")
 
 
 def test_a_metric_is_marked_by_its_findings_and_by_the_doubts_that_hold():
@@ -127,30 +198,18 @@ def test_a_metric_is_marked_by_its_findings_and_by_the_doubts_that_hold():
             rule="any",
             severity="error",
         ),
-        remarks=table(
+        bearings=table(
             """
-            kind    | rule         | position | subject | note                | message
-            counter | overflow     | 1        | 1       | passed_event        | null
-            counter | overflow     | 1        | 3       | second_failed_event | null
-            counter | overflow     | 1        | 2       | first_failed_event  | null
-            counter | dead_counter | 3        | 2       | other_rule          | null
-            caveat  | window       | 1        | null    | window              | null
-            lint    | lint_unit    | 0        | null    | among_findings      | wrong
+            kind    | rule         | position | subject | metric | event  | verdict::verdict | severity | note
+            counter | overflow     | 1        | 3       | null   | second | warning          | error    | null
+            counter | overflow     | 1        | 2       | null   | first  | warning          | error    | null
+            counter | dead_counter | 3        | 2       | null   | stub   | ok               | error    | null
+            caveat  | window       | 1        | 1       | null   | null   | warning          | warning  | null
+            gap     | undefined    | 1        | 1       | ipc    | null   | ok               | ok       | 'is idle'
+            lint    | lint_unit    | 0        | 1       | ipc    | null   | error            | error    | null  # a finding
             """,
             run_id="a",
-            metric="ipc",
-            severity="warning",
-        ),
-        observations=table(
-            """
-            subject | passed
-            1       | true
-            2       | false
-            3       | false
-            """,
-            run_id="a",
-            kind="counter",
-            rule="overflow",
+            bears_on="ipc",
         ),
     )
     expect(
@@ -158,8 +217,9 @@ def test_a_metric_is_marked_by_its_findings_and_by_the_doubts_that_hold():
         """
         metric | kind    | severity | note
         ipc    | limit   | error    | peak
-        ipc    | counter | warning  | first_failed_event
+        ipc    | counter | warning  | 'overflow (first)'
         ipc    | caveat  | warning  | window
+        ipc    | gap     | ok       | 'is idle'
         """,
     )
 
@@ -169,14 +229,15 @@ def inherited(marks):
         "validate/inherited",
         marks=table(marks, run_id="a"),
         draft_metrics="""
-            run_id | metric | position | built_on       | bad_samples
-            a      | base   | 0        | []             | 3
-            a      | middle | 1        | [base]         | 4
-            a      | top    | 2        | [base, middle] | 5
-            a      | apart  | 3        | []             | 0
-            b      | base   | 0        | []             | 0
-            b      | middle | 1        | [base]         | 0
+            run_id | metric | position | built_on
+            a      | base   | 0        | []
+            a      | middle | 1        | [base]
+            a      | top    | 2        | [base, middle]
+            a      | apart  | 3        | []
+            b      | base   | 0        | []
+            b      | middle | 1        | [base]
             """,
+        bad_samples=table("metric | bad_samples \n base | 3 \n middle | 4 \n top | 5", run_id="a"),
     )
 
 
@@ -273,14 +334,15 @@ def test_a_verdict_is_the_gravest_mark_and_checks_count_the_limits_applied():
             run_id="a",
             metric="clean",
         ),
-        findings="run_id | metric | kind::finding_kind \n a | missing | coverage",
+        findings="run_id | metric | kind::finding_kind | severity \n a | missing | coverage | warning",
+        bad_samples=row(run_id="a", metric="marked", bad_samples=2),
     )
     expect(
         rows,
         """
-        metric  | verdict | checks | note                            | doubts
-        clean   | ok      | 4      | null                            | null
-        marked  | error   | 0      | 'stuck (x); window; peak; user' | [stuck, window]
-        missing | warning | 0      | absent                          | null
+        metric  | verdict | checks | bad_samples | note                            | doubts
+        clean   | ok      | 4      | 0           | null                            | null
+        marked  | error   | 0      | 2           | 'stuck (x); window; peak; user' | [stuck, window]
+        missing | warning | 0      | 0           | absent                          | null
         """,
     )

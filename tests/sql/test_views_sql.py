@@ -56,6 +56,7 @@ def test_a_kernels_percent_of_peak_is_restated_at_its_own_clock():
         "views/kernel_metrics",
         runs=row(run_id="a", has_cases=False),
         samples=row(run_id="a"),
+        sample_verdicts="run_id",
         run_metrics=table(
             """
             metric         | peak_clock_ghz
@@ -93,6 +94,7 @@ def test_metrics_shows_the_live_rows_of_scopes_and_not_their_total():
     rows = view(
         "views/metrics",
         runs=row(run_id="a", part="read"),
+        sample_verdicts="run_id",
         samples=table(
             """
             part  | time_s
@@ -117,6 +119,82 @@ def test_metrics_shows_the_live_rows_of_scopes_and_not_their_total():
         ),
     )
     expect(rows, "scope | time_s | value | unit | pop \n S0 | 1 | 20 | 'GFLOP/s' | 25")
+
+
+def test_a_samples_verdict_is_the_graver_of_its_own_and_its_runs():
+    values = """
+        metric  | sample | scope
+        doubted | 0      | S0
+        doubted | 0      | S1
+        doubted | 64     | S0
+        broken  | 0      | S0
+        plain   | 0      | S0
+        plain   | 64     | S0
+        """
+    rows = view(
+        "views/metrics",
+        runs=row(run_id="a", part="read"),
+        samples=table("sample \n 0 \n 64", run_id="a", part="read"),
+        run_metrics=table("metric \n doubted \n broken \n plain", run_id="a", part="new"),
+        metrics=table(values, run_id="a", part="new"),
+        sample_verdicts=table(
+            """
+            part | metric  | scope | block | errors | warnings | kernel | verdict
+            new  | doubted | S0    | 0     | 1      | 1        | null   | null
+            new  | doubted | null  | null  | null   | null     | null   | warning
+            new  | broken  | S0    | 0     | 0      | 1        | null   | null
+            new  | broken  | null  | null  | null   | null     | null   | error
+            new  | plain   | S0    | 1     | 0      | 1        | null   | null
+            new  | plain   | null  | null  | null   | null     | gemm   | error
+            old  | plain   | S0    | 0     | 1      | 0        | null   | null
+            """,
+            run_id="a",
+        ),
+    )
+    expect(
+        rows,
+        """
+        metric  | sample | scope | verdict
+        doubted | 0      | S0    | error
+        doubted | 0      | S1    | warning
+        doubted | 64     | S0    | warning
+        broken  | 0      | S0    | error
+        plain   | 0      | S0    | ok
+        plain   | 64     | S0    | warning
+        """,
+    )
+
+
+def test_a_doubt_about_the_run_reaches_every_kernel():
+    kernels = "metric | kernel \n doubted | copy \n doubted | fill \n broken | copy \n plain | copy"
+    rows = view(
+        "views/kernel_metrics",
+        runs=row(run_id="a", has_cases=False),
+        samples=row(run_id="a"),
+        run_metrics=table("metric \n doubted \n broken \n plain", run_id="a", part="new"),
+        kernel_metrics=table(kernels, run_id="a", part="new"),
+        sample_verdicts=table(
+            """
+            metric  | kernel | verdict
+            doubted | copy   | error
+            doubted | null   | warning
+            broken  | copy   | warning
+            broken  | null   | error
+            """,
+            run_id="a",
+            part="new",
+        ),
+    )
+    expect(
+        rows,
+        """
+        metric  | kernel | verdict
+        doubted | copy   | error
+        doubted | fill   | warning
+        broken  | copy   | error
+        plain   | copy   | ok
+        """,
+    )
 
 
 def test_trusted_metrics_keeps_warnings():
