@@ -36,11 +36,11 @@ _FACTS: dict[str, tuple[RollUp, str]] = {
     "running_fraction": ("share", "share"),
     "instances": ("level", "instances"),
 }
-# The columns that the SQL in sql/derive/ has of its own.
+# The columns that the SQL in sql/derive/ has of its own, and `rowid`, which DuckDB gives every table.
 _OWN_COLUMNS = """
     cohort covered_s duration has_complete_sample has_counts has_inputs is_added is_complete is_idle
-    is_valid is_whole kernel machine_scopes named_sockets needs_whole rounding_s row_id run sample_id scope
-    scope_kind socket sockets spec valid_samples
+    is_valid is_whole kernel machine_scopes named_sockets needs_whole rounding_s row_id rowid run sample_id
+    scope scope_kind socket sockets spec valid_samples
 """
 _LONGEST_NAME = 100
 
