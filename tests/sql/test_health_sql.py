@@ -188,7 +188,9 @@ def test_counter_health_is_live_while_its_run_names_its_part():
 def test_a_counters_bad_samples_are_flagged_in_its_own_run_and_scope():
     rows = run(
         "health/flagged_samples",
-        counter_results=table("series | bad_samples \n 1 | [0, 1] \n 2 | [1] \n 3 | null", run=2, scope=5, rule_position=4),
+        counter_results=table(
+            "series | bad_samples \n 1 | [0, 1] \n 2 | [1] \n 3 | null", run=2, scope=5, rule_position=4
+        ),
         samples="""
             run | sample | sample_id
             1   | 0      | 10

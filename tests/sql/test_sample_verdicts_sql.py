@@ -190,4 +190,6 @@ def test_a_kernel_is_in_error_if_over_one_percent_of_its_dispatches_are():
         copy   | 50             | error            | 2
         scan   | 25             | warning          | 4
         """)
-    expect([one for one in rows if one["kernel"]], "kernel | verdict \n gemm | warning \n copy | error \n scan | warning")
+    expect(
+        [one for one in rows if one["kernel"]], "kernel | verdict \n gemm | warning \n copy | error \n scan | warning"
+    )
