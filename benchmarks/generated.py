@@ -42,6 +42,7 @@ def write_layouts(folder: Path, dumps: int) -> None:
     write_history(folder, dumps)
     random = np.random.default_rng(0)
     for path in sorted(folder.rglob("*.log")):
+        path.with_name("run.yaml").unlink()  # as runs of one benchmark, they would warn of vanished metrics
         lines = path.read_text().splitlines(keepends=True)
         dropped = random.choice(range(2, LINES_PER_SAMPLE), LINES_PER_SAMPLE // 3, replace=False)
         path.write_text("".join(line for at, line in enumerate(lines) if at % LINES_PER_SAMPLE not in dropped))

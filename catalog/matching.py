@@ -68,8 +68,8 @@ def _score(platform: Platform, match: Match, machine: Mapping[str, str | None]) 
     lengths = []
     for key, patterns in match:
         value = " ".join((machine.get(key) or "").lower().split())
-        hits = [len(pattern.replace("*", "")) for pattern in patterns or () if fnmatchcase(value, pattern.lower())]
-        if patterns and not (value and hits):
+        hits = [len(glob.replace("*", "")) for glob in patterns or () if value and fnmatchcase(value, glob.lower())]
+        if patterns and not hits:
             return ()
         lengths.append(max(hits, default=-1))
     if max(lengths) < 0:

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from counterhouse.common.arrays import Ints, coded, factorize, floats
-from counterhouse.warehouse.engine import transform
+from counterhouse.common.arrays import Ints, coded, factorize, factorize_together, floats
 from counterhouse.warehouse.schemas import Row
+from counterhouse.warehouse.snapshot import is_among
 
 Suite = dict[str, Any]  # as GX saves it
 
@@ -59,21 +60,18 @@ class Judgement(NamedTuple):
 
 def run_checkpoint(observations: pa.Table, suite: Suite, origins: Mapping[str, tuple[str | None, str]]) -> Judgement:
     """`origins` has the host and the file of each run, by which GX names a row that fails."""
-    rows = transform(
-        "validate/suite_rows", observations=observations.append_column("observation", _count(observations))
-    )
-    codes, names = factorize(rows["expectation"])
+    codes, names = factorize(observations["expectation"])
     members: dict[str, Ints] = {name: np.flatnonzero(codes == code) for code, name in enumerate(names)}
     offered = [*suite["expectations"], *_catalog_expectations(observations, members)]
     expectations = [one for one in offered if one["meta"]["observations"] in members]
-    passed, severity = np.ones(len(rows), bool), np.zeros(len(rows), np.int32)
+    passed, severity = np.ones(len(observations), bool), np.zeros(len(observations), np.int32)
     used = result = None
     if expectations:
-        frame = _frame(rows, expectations, members, origins)
+        frame, row = _frame(observations, expectations, members, origins)
         used, result = run_on_frame(suite | {"expectations": expectations}, frame, _KEYS)
     for outcome in result["results"] if result else ():
         own = members[outcome["expectation_config"]["meta"]["observations"]]
-        fails = np.isin(rows["row"].to_numpy()[own], _failed_rows(outcome, len(own)))
+        fails = np.isin(row[own], _failed_rows(outcome, len(own)))
         # Of several expectations about one observation, the gravest that fails decides.
         grade = 1 + list(_SEVERITIES).index(outcome["expectation_config"]["severity"])
         severity[own] = np.where(
@@ -85,10 +83,6 @@ def run_checkpoint(observations: pa.Table, suite: Suite, origins: Mapping[str, t
         details["unexpected_index_list"] = details["partial_unexpected_index_list"]
         details["unexpected_list"] = details["unexpected_index_query"] = None
     return Judgement(pa.array(passed, mask=severity == 0), coded(severity, [None, *_SEVERITIES.values()]), used, result)
-
-
-def _count(table: pa.Table) -> pa.Array:
-    return pa.array(np.arange(len(table)))
 
 
 def _catalog_expectations(observations: pa.Table, members: dict[str, Ints]) -> Iterable[Row]:
@@ -113,25 +107,40 @@ def _catalog_expectations(observations: pa.Table, members: dict[str, Ints]) -> I
 
 
 def _frame(
-    rows: pa.Table, expectations: list[Row], members: dict[str, Ints], origins: Mapping[str, tuple[str | None, str]]
-) -> Any:
-    """A row for each run and subject, and columns for each rule. Row conditions would take GX twice as long."""
+    observations: pa.Table,
+    expectations: list[Row],
+    members: dict[str, Ints],
+    origins: Mapping[str, tuple[str | None, str]],
+) -> tuple[Any, Ints]:
+    """A row for each run and subject, and columns for each rule. Also returns the row of each observation.
+
+    Row conditions would take GX twice as long.
+    """
     import pandas as pd
 
-    row = rows["row"].to_numpy()
-    numbers, first = np.unique(row, return_index=True)
-    columns = {name: rows[name].take(first).dictionary_encode().to_pandas() for name in ("run_id", "subject")}
-    run_ids = columns["run_id"].cat
-    for at, name in enumerate(("host", "file")):
-        words = [origins.get(run_id, ("", ""))[at] or "" for run_id in run_ids.categories]
-        columns[name] = coded(run_ids.codes.to_numpy(), words).to_pandas()
-    columns["row"] = numbers
+    # A run may have several caveats, and a metric several lint errors, under one expectation.
+    apart = pc.if_else(is_among(observations["kind"], ["caveat", "lint"]), observations["position"], None)
+    number = pc.if_else(observations["metric"].is_null(), observations["subject"], None)
+    subject = pc.coalesce(*observations.select(["metric", "event", "rule"]).columns)
+    subject_codes, _ = factorize_together(subject, number, apart)
+    run_codes, run_ids = factorize(observations["run_id"])
+    _, first, row = np.unique(subject_codes + run_codes * np.int64(len(observations)), True, True)
+    words = {"run_id": run_ids} | {
+        name: [origins.get(run_id, ("", ""))[at] or "" for run_id in run_ids]
+        for at, name in enumerate(("host", "file"))
+    }
+    columns = {name: coded(run_codes[first], values).to_pandas() for name, values in words.items()}
+    columns |= {"subject": subject.take(first).dictionary_encode().to_pandas(), "row": np.arange(len(first))}
+    figures = {name: floats(observations[name]) for name in ("worst", "allowed", "bad_samples")}
+    worst, allowed = figures["worst"], figures["allowed"]
+    with np.errstate(all="ignore"):
+        figures["percent_of_allowed"] = np.where(allowed > 0, 100 * (worst / allowed), 1e300 * (worst > allowed))
     for meta in (one["meta"] for one in expectations):
         own = members[meta["observations"]]
         for column, figure in meta["columns"].items():
-            columns[column] = np.full(len(numbers), np.nan)
-            columns[column][row[own]] = floats(rows[figure])[own]
-    return pd.DataFrame(columns, copy=False)
+            columns[column] = np.full(len(first), np.nan)
+            columns[column][row[own]] = figures[figure][own]
+    return pd.DataFrame(columns, copy=False), row
 
 
 def as_gx_suite(suite: Suite) -> Any:

@@ -1,5 +1,6 @@
 """Takes stale runs through deriving and validating, in batches. A run that fails there gets an error as its result."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -26,7 +27,14 @@ from counterhouse.warehouse.transaction import Files, Transaction, new_part, wri
 RUNS_PER_CHECKPOINT = 2_000
 _SECONDS_PER_RUN = 0.2
 _SECONDS_PER_READING = 1e-4
-Derived = tuple[Files, dict[str, pa.Table]]  # the files that were written, and the tables to validate
+
+
+@dataclass
+class _Derived:
+    """Some runs of a batch, or all."""
+
+    files: Files  # of the bulk tables
+    staged: list[str]  # the files in the night's folder that hold the tables to validate
 
 
 @dataclass
@@ -56,20 +64,15 @@ def stage_batches(night: Night, plan: staleness.Plan, snapshot: Snapshot) -> Ite
 
 
 def derive_batch(night: Night, registered: Path, batch: Path) -> None:
-    """Stages the results beside the batch's own file."""
+    """Lists what it has written in a file beside the batch's own."""
     readings = load(batch, _Work).readings
     pieces = night.guard.each(
         partial(_derive, night, registered, batch),
         list(readings),
         lambda run_id: _SECONDS_PER_RUN + _SECONDS_PER_READING * readings[run_id],
-        lambda run_id, cause: (Files(), _failure(run_id, f"computing this run's metrics {cause}")),
+        lambda run_id, cause: _stage(night, Files(), _failure(run_id, f"computing this run's metrics {cause}")),
     )
-    files = Files()
-    for table, written in (entry for piece_files, _ in pieces for entry in piece_files.items()):
-        files.setdefault(table, []).extend(written)
-    night.save(f"{batch.stem}.files", files, Files)
-    for name in TO_VALIDATE:
-        write_parquet(batch.with_suffix(f".{name}"), pa.concat_tables(tables[name] for _, tables in pieces))
+    night.save(f"{batch.stem}.derived", pieces, list[_Derived])
 
 
 def validate_batches(night: Night, transaction: Transaction, derived: Sequence[Path]) -> set[str]:
@@ -77,15 +80,25 @@ def validate_batches(night: Night, transaction: Transaction, derived: Sequence[P
     work = {path: load(path, _Work) for path in derived}
     for group in batches(derived, lambda path: len(work[path].readings), RUNS_PER_CHECKPOINT):
         _store_results(night, transaction, {path: work[path] for path in group})
+        if len(group) < len(derived):
+            gc.collect()  # GX's context holds its table in reference cycles
+        pa.default_memory_pool().release_unused()
     return {run_id for batch in work.values() for run_id in batch.readings}
 
 
-def _derive(night: Night, registered: Path, batch: Path, run_ids: Sequence[str]) -> Derived:
+def _derive(night: Night, registered: Path, batch: Path, run_ids: Sequence[str]) -> _Derived:
     draft, work, runs = load(registered, Draft), load(batch, _Work), read_parquet(batch.with_suffix(".parquet"))
     snapshot, errors = Snapshot(night.warehouse, draft.manifest), lint_errors(draft.summary.problems)
     runs = runs.filter(is_among(runs["run_id"], run_ids))
     tables = derive_stored(snapshot, runs, night.catalog, errors, work.kept, work.health_parts)
-    return write_derived(night.warehouse, tables, work.part, work.kept)
+    return _stage(night, *write_derived(night.warehouse, tables, work.part, work.kept))
+
+
+def _stage(night: Night, files: Files, tables: dict[str, pa.Table]) -> _Derived:
+    staged = {f"{name}-{new_part()}.parquet": tables[name] for name in TO_VALIDATE}
+    for name, rows in staged.items():
+        write_parquet(night.folder / name, rows)
+    return _Derived(files, list(staged))
 
 
 def _failure(run_id: str, message: str) -> dict[str, pa.Table]:
@@ -98,7 +111,9 @@ def _failure(run_id: str, message: str) -> dict[str, pa.Table]:
 
 def _store_results(night: Night, transaction: Transaction, work: dict[Path, _Work]) -> None:
     run_ids = [run_id for batch in work.values() for run_id in batch.readings]
-    staged = [pa.concat_tables(read_parquet(path.with_suffix(f".{name}")) for path in work) for name in TO_VALIDATE]
+    derived = [piece for path in work for piece in load(path.with_suffix(".derived.json"), list[_Derived])]
+    by_table = zip(*(piece.staged for piece in derived), strict=True)
+    staged = [pa.concat_tables(read_parquet(night.folder / name) for name in names) for names in by_table]
     load_gx()  # if that fails, no run is to blame
     runs = transaction.read("runs", ["run_id", "host", "source"], run_id=run_ids)
 
@@ -106,8 +121,11 @@ def _store_results(night: Night, transaction: Transaction, work: dict[Path, _Wor
         observations, flags, draft_metrics = tables
         return validation.validate(observations, flags, draft_metrics, runs)
 
+    def narrowed(rows: pa.Table, some: Sequence[str]) -> pa.Table:
+        return rows if len(some) == len(run_ids) else rows.filter(is_among(rows["run_id"], some))
+
     pieces = isolating(
-        lambda some: judge(*(rows.filter(is_among(rows["run_id"], some)) for rows in staged)),
+        lambda some: judge(*(narrowed(rows, some) for rows in staged)),
         run_ids,
         lambda run_id, cause: judge(*_failure(run_id, f"checking this run's metrics {cause}").values()),
     )
@@ -118,8 +136,8 @@ def _store_results(night: Night, transaction: Transaction, work: dict[Path, _Wor
     results = validation.with_stored(
         transaction, validated, kept.filter(is_among(kept["run_id"], run_ids)), same_inputs
     )
-    for path in work:
-        transaction.add(load(path.with_suffix(".files.json"), Files))
+    for piece in derived:
+        transaction.add(piece.files)
     if len(verdicts := results.sample_verdicts):
         parts = sorted(verdicts["part"].unique().to_pylist())
         transaction.add({"sample_verdicts": [write_file(night.warehouse, "sample_verdicts", verdicts, parts)]})

@@ -5,8 +5,12 @@ import gc
 import pandas  # noqa: F401 (Arrow imports it when it first converts Python's values)
 
 from counterhouse.catalog.loader import load_catalog
+from counterhouse.catalog.matching import match_platform
 from counterhouse.flows import tasks  # noqa: F401
 
 gc.set_threshold(50_000)
-load_catalog()
+_shipped = load_catalog()
+match_platform(_shipped, {}, ["cycles"])
+for _platform in _shipped.platforms.values():
+    _platform.metrics  # noqa: B018 (resolved on first use, and mostly shared with a user's catalog)
 gc.freeze()  # or a worker's first collection would copy every page that it shares with the server

@@ -1,4 +1,4 @@
-"""Runs the compiled SELECT on samples and on their sums, and lays its columns end to end for the SQL that follows."""
+"""Runs the compiled SELECT on samples and on their sums."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,41 +9,22 @@ import pyarrow as pa
 
 from counterhouse.catalog.formula import Number
 from counterhouse.catalog.model import Limit, Metric
-from counterhouse.common.arrays import Floats, Ints, Mask, coded, columns_table, floats, nullable
+from counterhouse.common.arrays import Floats, Ints, Mask, coded, columns_table, floats
 from counterhouse.common.threads import batches
 from counterhouse.transforms.compiler import Formula, Names, WideTable, select_list, wide_tables
 from counterhouse.transforms.computations import Program
 from counterhouse.transforms.loading import Numbering
+from counterhouse.transforms.long_tables import BOUNDS, LONG_TABLES, Columns, end_to_end, long_table
 from counterhouse.transforms.pivoting import Pivot, Rows
 from counterhouse.transforms.sums import Sums
 from counterhouse.warehouse.engine import Session, literal
-from counterhouse.warehouse.schemas import FLAG, ID, NUMBER, conformed, schema
-
-Columns = dict[str, np.ndarray]
+from counterhouse.warehouse.schemas import NUMBER
 
 _ROWS_PER_PIECE = 750_000
-_BOUNDS = ("floor", "ceiling", "peak")
-_FIGURES = ("value", "candidate", *_BOUNDS, "percent")
-_KEYS = {"computation": ID, "run": ID}
-_LONG_TABLES = {
-    # The whole machine's values. Their bounds are there only for a metric whose run takes their mean.
-    "sample_values": schema(**_KEYS, kernel=ID, sample_id=ID, **dict.fromkeys(("value", *_BOUNDS), NUMBER)),
-    # For each limit and run, the values that are past the bound, or else the closest one.
-    "near_values": schema(**_KEYS, sample_id=ID, scope=ID, **dict.fromkeys(_FIGURES, NUMBER)),
-    "valid_scope_rows": schema(**_KEYS, valid_rows=ID),
-    "total_values": schema(
-        **_KEYS,
-        kernel=ID,
-        valid_samples=ID,
-        has_complete_sample=FLAG,
-        **dict.fromkeys((*_FIGURES, "duration_s", "covered_s", "rounding_s"), NUMBER),
-        inputs=pa.list_(NUMBER),
-    ),
-}
 
 
 class Evaluation:
-    """One pass over a batch. Once `metrics` has been read to its end, the session has the tables of _LONG_TABLES."""
+    """One pass over a batch. Once `metrics` has been read to its end, the session has the LONG_TABLES."""
 
     def __init__(self, session: Session, numbering: Numbering, program: Program, observe: bool) -> None:
         self.session, self.numbering, self.program, self.observe = session, numbering, program, observe
@@ -54,15 +35,15 @@ class Evaluation:
     def metrics(self) -> Iterator[pa.Table]:
         """The table `metrics`, in pieces. The whole machine of a split run has no scope; those rows are for charts."""
         for batch in batches(self._all_listed(), lambda columns: len(columns["run"]), _ROWS_PER_PIECE):
-            long = _end_to_end(batch)
+            long = end_to_end(batch)
             names = {
                 "run_id": coded(long.pop("run"), [run["run_id"] for run in self.numbering.runs]),
                 "metric": coded(long.pop("computation"), [step.computation.name for step in self.program.steps]),
                 "scope": coded(long.pop("scope") + 1, [None, *self.numbering.scope_names]),
             }
             yield columns_table(names | long)
-        for name, target in _LONG_TABLES.items():
-            self.session.register(**{name: _long_table(self._pieces.pop(name, []), target)})
+        for name in LONG_TABLES:
+            self.session.register(**{name: long_table(name, self._pieces.pop(name, []))})
 
     def _all_listed(self) -> Iterator[Columns]:
         for table in wide_tables(self.program.steps, self.numbering):
@@ -125,7 +106,7 @@ class Evaluation:
         if rows.is_whole_machine:
             has_value = ~np.isnan(figures["value"])
             valued = slice(None) if has_value.all() else has_value  # a slice takes no copy
-            kept = ("value", *_BOUNDS) if metric.entry.rollup == "mean" else ("value",)
+            kept = ("value", *BOUNDS) if metric.entry.rollup == "mean" else ("value",)
             columns = {name: figures[name][valued] for name in kept if name in figures}
             columns |= {"sample_id": rows.sample_id[valued], "kernel": self.numbering.kernel[rows.sample_id[valued]]}
             self._keep("sample_values", numbers, rows.run[valued], columns)
@@ -160,7 +141,7 @@ class Evaluation:
         if not aggregates:
             return
         self.session.register(
-            wide_values=columns_table({"row_id": np.arange(len(rows.run)), "run": rows.run} | columns)
+            wide_values=columns_table({"row_id": np.arange(len(rows.run), dtype=np.int32), "run": rows.run} | columns)
         )
         closest = self.session.select(
             "limits/closest_rows", limits=",\n    ".join(one[2] for one in aggregates.values())
@@ -203,24 +184,6 @@ class Evaluation:
     def _keep(self, name: str, numbers: Ints, run: Ints, columns: Columns) -> None:
         keys = {"computation": numbers[run], "run": run.astype(np.int32, copy=False)}
         self._pieces[name].append(keys | columns)
-
-
-def _end_to_end(pieces: list[Columns]) -> Columns:
-    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
-
-
-def _long_table(pieces: list[Columns], target: pa.Schema) -> pa.Table:
-    """A column that a piece lacks is null."""
-    alike: dict[frozenset[str], list[Columns]] = defaultdict(list)
-    for piece in pieces:
-        alike[frozenset(piece)].append(piece)
-    tables = [target.empty_table()]
-    for columns in map(_end_to_end, alike.values()):
-        if "inputs" in columns:
-            offsets = np.r_[0, columns.pop("input_count").cumsum()].astype(np.int32)
-            columns["inputs"] = pa.ListArray.from_arrays(offsets, nullable(columns["inputs"]))
-        tables.append(conformed(columns_table(columns), target))
-    return pa.concat_tables(tables)
 
 
 def _sides(formula: Formula, limit: Limit) -> tuple[str, str]:

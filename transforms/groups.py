@@ -48,7 +48,7 @@ def group_runs(numbering: Numbering, is_counted: Mask, catalog: Catalog) -> list
             groups[key] = Group(len(groups), Coverage(layout), series_ids, has_one_scope, kind, skipped)
         groups[key].runs.append(run)
         group_of[run] = groups[key].number
-    order = np.argsort(group_of[row_run], kind="stable")
+    order = np.argsort(group_of[row_run], kind="stable").astype(np.int32)
     for group, members in zip(
         groups.values(), np.split(order, np.cumsum(np.bincount(group_of[row_run]))), strict=False
     ):

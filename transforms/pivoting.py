@@ -51,7 +51,7 @@ class Rows:
 class Pivot:
     def __init__(self, session: Session, numbering: Numbering, table: WideTable) -> None:
         self.session, self.numbering, self.table = session, numbering, table
-        self.members = np.sort(np.concatenate([group.rows for group in table.groups]))
+        self.members = np.sort(np.concatenate([group.rows for group in table.groups], dtype=np.int32))
         self.sample_id, self.scope = numbering.row_sample[self.members], numbering.row_scope[self.members]
         self.run = numbering.scope_run[self.scope]
         self.nowhere = np.zeros(len(self.run), bool)
@@ -59,11 +59,13 @@ class Pivot:
 
     def rows(self) -> Rows:
         numbering, table = self.numbering, self.table
-        columns = {"duration": numbering.duration[self.sample_id], "sockets": numbering.scope_sockets[self.scope]}
+        columns = {"duration": numbering.duration[self.sample_id]}
+        if any("sockets" in formula.columns for formula in table.formulas):
+            columns["sockets"] = numbering.scope_sockets[self.scope]
         columns |= self.values | {column: self._attribute(name) for column, name in table.attributes.items()}
         for count in dict.fromkeys(column for formula in table.formulas for column in formula.counts.values()):
             if not np.isnan(self.percents[count]).all():
-                columns[table.percent_column(count)] = self.percents[count]
+                columns[table.percent_column(count)] = _compact(self.percents[count])
         formulas = {formula: self._presence(formula) for formula in table.formulas}
         is_whole_machine = table.groups[0].has_one_scope
         return Rows("sample_counts", is_whole_machine, self.run, self.sample_id, self.scope, columns, formulas)
@@ -147,3 +149,8 @@ class Pivot:
 def anywhere(owner: Ints, mask: Mask) -> Mask:
     """By row, whether any row with the same owner, such as a scope or a run, is in the mask."""
     return mask if mask.all() else (np.bincount(owner, mask) > 0)[owner]
+
+
+def _compact(values: Floats) -> Floats:
+    """A constant, such as 100 percent, takes no memory."""
+    return np.broadcast_to(values[0], len(values)) if (values == values[0]).all() else values

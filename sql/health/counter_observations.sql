@@ -1,19 +1,20 @@
 -- One row per run, printed event and rule, over all scopes.
 WITH by_series AS (
+    SELECT run, series, rule_position, max(worst) AS worst FROM counter_results GROUP BY ALL
+),
+
+faults AS (
     SELECT
         run,
         series,
-        rule,
-        affects,
-        spreads,
         rule_position,
-        max(worst) AS worst,
-        len(list_distinct(flatten(list(bad_samples) FILTER (bad_samples IS NOT NULL)))) AS bad_samples,
-        arg_min({'scope': scope, 'reading': worst_reading}, (-worst_reading.measure, worst_reading.sample, scope))
-            FILTER (bad_samples IS NOT NULL) AS fault
+        len(list_distinct(flatten(list(bad_samples)))) AS bad_samples,
+        arg_min({'scope': scope, 'reading': worst_reading}, (-worst_reading.measure, worst_reading.sample, scope)) AS fault
     FROM counter_results
+    WHERE bad_samples IS NOT NULL
     GROUP BY ALL
 )
+
 SELECT
     run_id,
     event,
@@ -34,6 +35,8 @@ SELECT
     CASE WHEN rule = 'brief_running_time' THEN fault.reading.running_pct ELSE fault.reading.value END AS reading,
     CASE WHEN worst > 1 THEN struct_insert(fault.reading, run_samples := run_samples, is_duration := is_duration) END AS details
 FROM by_series
+JOIN rules USING (rule_position)
+LEFT JOIN faults USING (run, series, rule_position)
 JOIN series USING (series)
 JOIN (SELECT run, run_id FROM runs) USING (run)
 JOIN run_extents USING (run)

@@ -3,41 +3,6 @@
 from given_rows import expect, row, run, table
 
 
-def test_the_observations_of_a_run_and_subject_share_a_row_of_the_suite():
-    rows = run(
-        "validate/suite_rows",
-        observations=table(
-            """
-            observation | run_id | kind     | metric | event         | subject | worst | allowed
-            3           | b      | limit    | ipc    | null          | 1       | 0     | 0
-            0           | a      | limit    | ipc    | null          | 1       | 2     | 8
-            1           | a      | coverage | ipc    | null          | -1      | 1     | 0
-            2           | a      | counter  | null   | '<b>cpu/x=1/' | 1       | 3     | 1
-            4           | b      | limit    | null   | null          | 2       | 1     | 2
-            """,
-            rule="a_check",
-            expectation="ceiling",
-            bad_samples=0,
-            position=0,
-        ),
-    )
-    expect(
-        rows,
-        """
-        run_id | subject       | percent_of_allowed
-        a      | ipc           | 25
-        a      | ipc           | 1e300
-        a      | '<b>cpu/x=1/' | 300
-        b      | ipc           | 0
-        b      | a_check       | 50
-        """,
-        in_order=True,
-    )
-    numbers = [one["row"] for one in rows]
-    assert numbers[0] == numbers[1]
-    assert sorted(numbers[1:]) == [0, 1, 2, 3]
-
-
 def test_a_failure_is_no_graver_than_its_evidence_or_its_expectation():
     rows = run(
         "validate/judgements",
