@@ -306,7 +306,7 @@ def main() -> None:
         options.repeats,
         _peer("DCPerf", options.dcperf),
         _peer("rocprof-compute", options.rocprof),
-        _peer("counterhouse", options.earlier),
+        Peer("counterhouse", options.earlier, "as given") if options.earlier else None,
     )
     print("| Work | counterhouse | Baseline | Ratio |\n|---|---|---|---|", flush=True)
     for name in options.cases or cases:

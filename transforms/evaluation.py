@@ -70,7 +70,8 @@ class Evaluation:
         if rows.is_whole_machine:
             kernel = self.numbering.kernel[rows.sample_id]
             keys: Columns = {"run": rows.run, "rounding_s": self.numbering.rounding[rows.sample_id]}
-            for kernels in (np.full_like(kernel, -1), *[kernel] * bool((kernel >= 0).any())):
+            no_kernel = np.full_like(kernel, -1)
+            for kernels in [no_kernel, kernel] if (kernel >= 0).any() else [no_kernel]:
                 for totals, formulas in sums.of_samples(keys | {"kernel": kernels}, validity):
                     self._keep_totals(totals, formulas)
         else:

@@ -1,13 +1,13 @@
 -- One row per run, printed event and rule, over all scopes.
 WITH by_series AS (
-    SELECT run, series, rule_position, max(worst) AS worst FROM counter_results GROUP BY ALL
+    SELECT run, series, rule, rule_position, affects, spreads, max(worst) AS worst FROM counter_results GROUP BY ALL
 ),
 
 faults AS (
     SELECT
         run,
         series,
-        rule_position,
+        rule,
         len(list_distinct(flatten(list(bad_samples)))) AS bad_samples,
         arg_min({'scope': scope, 'reading': worst_reading}, (-worst_reading.measure, worst_reading.sample, scope)) AS fault
     FROM counter_results
@@ -35,8 +35,7 @@ SELECT
     CASE WHEN rule = 'brief_running_time' THEN fault.reading.running_pct ELSE fault.reading.value END AS reading,
     CASE WHEN worst > 1 THEN struct_insert(fault.reading, run_samples := run_samples, is_duration := is_duration) END AS details
 FROM by_series
-JOIN rules USING (rule_position)
-LEFT JOIN faults USING (run, series, rule_position)
+LEFT JOIN faults USING (run, series, rule)
 JOIN series USING (series)
 JOIN (SELECT run, run_id FROM runs) USING (run)
 JOIN run_extents USING (run)

@@ -50,6 +50,7 @@ def test_whatever_a_file_does_to_its_reader_costs_that_file(lab, hostile):
     assert lab.run("dumps")["dumps_still_refused"] == 5
 
 
+@pytest.mark.slow
 def test_a_file_that_hangs_its_reader_is_refused_when_its_time_is_up(lab, hostile):
     good_dumps_around(lab, stuck="STUCK")
     lab.write("counterhouse.toml", 'time_limit = "4 s"')
@@ -87,6 +88,7 @@ def test_a_run_that_cannot_be_checked_costs_no_other(lab, monkeypatch):
     assert (list(rejects(lab)), lab.column("SELECT value FROM trusted_metrics ORDER BY 1")) == (["m"], [1, 2])
 
 
+@pytest.mark.slow
 def test_a_failure_to_find_changes_is_an_alert_and_the_runs_are_stored(lab, monkeypatch):
     good_dumps_around(lab)
     with monkeypatch.context() as patch:

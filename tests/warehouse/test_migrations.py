@@ -48,7 +48,9 @@ def test_a_warehouse_of_each_format_opens_whole(lab, version):
     """Each holds three synthetic runs: a healthy one, one with an impossible IPC, and a latency probe."""
     thaw(lab, f"format-{version}")
     assert read_manifest(WAREHOUSE).format_version == version
-    other = lab.catalog("platforms: {generic: {specs: {max_count_rate: 6e13 /s}}}")
+    threshold = "platforms: {generic: {specs: {max_count_rate: 6e13 /s}}}"
+    other = lab.catalog(threshold) if version == FORMAT_VERSION else ()  # an older release's results are stale anyway
+    recomputed = []
     for _ in ("as stored", "derived again from its readings"):
         with counterhouse.connect() as views:
             assert column(views, "SELECT host FROM runs ORDER BY 1") == ["cpu-01", "cpu-02", "sim-01"]
@@ -60,8 +62,8 @@ def test_a_warehouse_of_each_format_opens_whole(lab, version):
             assert views.sql("SELECT hosts, state FROM alerts").fetchall() == [(["cpu-02"], "open")]
             assert column(views, "SELECT labels['data'] FROM runs") == ["synthetic"] * 3
             assert {view for view in VIEWS if not column(views, f"FROM {view} LIMIT 1")} - {"events"} == EMPTY_VIEWS
-        recomputed = lab.run(*other)["runs_recomputed"]
-    assert (recomputed, read_manifest(WAREHOUSE).format_version) == (0, FORMAT_VERSION)
+        recomputed.append(lab.run(*other)["runs_recomputed"])
+    assert (recomputed, read_manifest(WAREHOUSE).format_version) == ([3, 0], FORMAT_VERSION)
     assert lab.query("FROM events LIMIT 1")  # a night fills it from the catalog
 
 
@@ -106,6 +108,8 @@ def test_format_1_keeps_its_run_ids_mutes_removals_and_user_views(lab):
         assert "above its ceiling" in lab.cli("explain", "0a8d", "ipc", "--catalog", "catalog").out
         night = lab.run("dumps", "--catalog", "catalog")
         assert (night["runs_added"], night["alerts_opened"], night["alerts_resolved"]) == (0, 0, 0)
+    lab.cli("restore", "aa1a")
+    assert (lab.query("FROM removals"), lab.column("SELECT count(*) FROM runs WHERE run_id LIKE 'aa1a%'")) == ([], [1])
 
 
 def test_a_migration_that_is_cut_short_leaves_the_old_format_whole(lab, monkeypatch):
