@@ -66,6 +66,7 @@ class Evaluation:
             self._keep_near_values(rows, results)
         for formula, (is_valid, _) in validity.items():
             yield from self._laid_out(rows, formula, results.pop(formula), is_valid)
+        pa.default_memory_pool().release_unused()  # a long run's memory peaks in its sums
         sums = Sums(self.session, self._table, rows)
         if rows.is_whole_machine:
             kernel = self.numbering.kernel[rows.sample_id]

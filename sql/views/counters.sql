@@ -2,15 +2,21 @@
 WITH numbered AS (
     -- A joined run numbers the samples of its passes on from 1. Any other run's samples count from 0.
     SELECT
-        runs.run_id, extent, time_s, duration_s, kernel, sample AS stored_sample,
+        runs.run_id, extent, time_s, kernel, sample AS stored_sample,
+        if(time_s IS NULL AND kernel IS NULL AND pass_dumps IS NULL, runs.duration_s, samples.duration_s) AS duration_s,
         row_number() OVER (PARTITION BY runs.run_id ORDER BY extent.number, sample)::INTEGER - if(extent.number IS NULL, 1, 0) AS sample
-    FROM (SELECT run_id, unnest(extents) AS extent FROM stored.runs WHERE extents IS NOT NULL) AS runs
+    FROM (SELECT run_id, duration_s, pass_dumps, unnest(extents) AS extent FROM stored.runs WHERE extents IS NOT NULL) AS runs
     JOIN stored.samples AS samples ON samples.run_id = extent.run_id AND samples.part = extent.part
     WHERE extent.stored_pass IS NULL OR extent.stored_pass = attributes['pass']
 ),
 
 live AS (
-    SELECT readings.*, time_s, samples.duration_s, kernel, NULL AS pass
+    SELECT
+        readings.*,
+        time_s,
+        if(time_s IS NULL AND kernel IS NULL AND pass_dumps IS NULL, runs.duration_s, samples.duration_s) AS duration_s,
+        kernel,
+        NULL AS pass
     FROM stored.readings AS readings
     JOIN stored.runs AS runs USING (run_id, part)
     JOIN stored.samples AS samples USING (run_id, part, sample)
@@ -30,7 +36,7 @@ SELECT
     readings.run_id, -- The run.
     readings.sample, -- The interval or GPU dispatch, counted from 0.
     readings.time_s, -- Seconds from the start of the run to the end of the sample.
-    CASE WHEN readings.time_s IS NULL AND readings.kernel IS NULL AND runs.pass_dumps IS NULL THEN runs.duration_s ELSE readings.duration_s END AS duration_s, -- The sample's elapsed seconds.
+    readings.duration_s, -- The sample's elapsed seconds.
     readings.scope, -- The socket, CPU, thread, cgroup or GPU, or all.
     readings.kernel, -- The GPU kernel; null for perf stat.
     readings.event, -- The event's name, as printed.
@@ -43,4 +49,3 @@ SELECT
     readings.cpus, -- The number of CPUs in the scope, where the dump gives it.
     readings.spread_pct -- With perf stat -r, the standard error as a percentage of the mean.
 FROM live AS readings
-JOIN stored.runs AS runs USING (run_id)
