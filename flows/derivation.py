@@ -69,7 +69,7 @@ def derive_batch(night: Night, registered: Path, batch: Path) -> None:
     pieces = night.guard.each(
         partial(_derive, night, registered, batch),
         list(readings),
-        lambda run_id: _SECONDS_PER_RUN + _SECONDS_PER_READING * readings[run_id],
+        lambda run_ids: sum(_SECONDS_PER_RUN + _SECONDS_PER_READING * readings[run_id] for run_id in run_ids),
         lambda run_id, cause: _stage(night, Files(), _failure(run_id, f"computing this run's metrics {cause}")),
     )
     night.save(f"{batch.stem}.derived", pieces, list[_Derived])

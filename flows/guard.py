@@ -72,11 +72,11 @@ class Guard:
         self,
         work: Callable[[Sequence[Item]], Outcome],
         items: Sequence[Item],
-        seconds_for: Callable[[Item], float],
+        seconds_for: Callable[[Sequence[Item]], float],
         give_up: Callable[[Item, str], Outcome],
     ) -> list[Outcome]:
         """Like `isolating`, with every attempt in a worker."""
-        return isolating(lambda some: self.call(partial(work, some), sum(map(seconds_for, some))), items, give_up)
+        return isolating(lambda some: self.call(partial(work, some), seconds_for(some)), items, give_up)
 
 
 def isolating(

@@ -25,6 +25,7 @@ BYTES_PER_BATCH = 48 << 20
 FILES_PER_BATCH = 250
 _SECONDS_PER_FILE = 0.2
 _SECONDS_PER_MB = 2  # the slowest parsers take a fifth of that
+_SECONDS_PER_MB_OF_RUNS, _MOST_MB_OF_RUNS = 50, 10  # a run takes 2 ms to read, and as little as 100 bytes
 _SECONDS_PER_TABLE = 180  # a few kB of Parquet can hold the most rows that a table may have
 _PACKED = (".gz", ".tgz", ".zst")
 _MOST_PACKING = 100  # of counters that hardly change
@@ -50,7 +51,7 @@ class GuardedReader:
     ) -> list[reading.ReadBatch]:
         if any(is_private_to_process(candidate.source) for candidate in candidates):
             return isolating(work, candidates, reading.refused)
-        return self.guard.each(work, candidates, _seconds_for, reading.refused)
+        return self.guard.each(work, candidates, reading_seconds, reading.refused)
 
     def _read(self, candidates: Sequence[Candidate], *, as_new: bool = False) -> reading.ReadBatch:
         snapshot = Snapshot(self.warehouse, Manifest()) if as_new else snapshot_if_any(self.warehouse)
@@ -67,6 +68,12 @@ def file_batches(candidates: Sequence[Candidate], ledger: Ledger, most_files: in
     """Files that failed on an earlier night are batched apart, so that they do not hold up the new ones again."""
     for _, stretch in groupby(sorted(candidates, key=ledger.failed_before), ledger.failed_before):
         yield from batches(stretch, attrgetter("text_size"), BYTES_PER_BATCH, min(most_files, FILES_PER_BATCH))
+
+
+def reading_seconds(candidates: Sequence[Candidate]) -> float:
+    """What their sizes add to the time limit. A file may hold thousands of tiny runs, so it gets more on its own."""
+    alone = _SECONDS_PER_MB_OF_RUNS * min(candidates[0].size / 1e6, _MOST_MB_OF_RUNS) if len(candidates) == 1 else 0
+    return alone + sum(map(_seconds_for, candidates))
 
 
 def _seconds_for(candidate: Candidate) -> float:

@@ -9,7 +9,7 @@ from project_paths import FLEET
 
 from counterhouse.common import machine
 from counterhouse.flows.derivation import RUNS_PER_CHECKPOINT
-from counterhouse.flows.guarded_reader import BYTES_PER_BATCH, file_batches
+from counterhouse.flows.guarded_reader import BYTES_PER_BATCH, file_batches, reading_seconds
 from counterhouse.ingest.discovery import Candidate
 from counterhouse.ingest.ledger import Ledger
 from counterhouse.transforms.staleness import READINGS_PER_BATCH, Stale, stale_batches
@@ -47,6 +47,12 @@ def test_a_batch_is_bounded_in_files_and_bytes_and_loses_no_file(tmp_path, sizes
     files = [Candidate(f"{number}.csv", f"{number}.csv", size=size) for number, size in enumerate(sizes)]
     batches = list(file_batches(files, Ledger(snapshot_if_any(tmp_path)), most_files))
     assert (list(map(len, batches)), [file for batch in batches for file in batch]) == (expected, files)
+
+
+def test_a_file_of_many_tiny_runs_gets_time_for_them_only_when_it_is_tried_alone():
+    appended = Candidate("perf.csv", "perf.csv", size=30_000 * 100)
+    assert reading_seconds([appended]) > 2 * 30_000 * 0.002
+    assert reading_seconds([appended] * 2) < 15
 
 
 def stale(part, readings=1, kept=()):
