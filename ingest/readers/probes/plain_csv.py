@@ -2,6 +2,7 @@
 
 import csv
 import re
+from contextlib import suppress
 from itertools import dropwhile
 
 from counterhouse.ingest.readers.base import Case, Reject, UnreadableError
@@ -27,7 +28,10 @@ def _is_header(row: str) -> bool:
 def read_plain_csv(text: str, rejects: list[Reject]) -> list[Case]:
     (first, heading), *lines = dropwhile(lambda line: not _is_header(line[1]), _lines(text))
     separator = max(",;\t", key=heading.count)
-    header = [name.lower() for name in _cells(heading, separator)]
+    try:
+        header = [name.lower() for name in _cells(heading, separator)]
+    except csv.Error as error:
+        raise UnreadableError(f"this probe CSV's header cannot be read: {error}", first) from error
     if lacking := [name for name in ("case", "bytes", "latency_ns") if name not in header]:
         raise UnreadableError(f"this probe CSV has no column {' or '.join(lacking)}", first)
     cases, mark = [], _decimal_mark(separator, header, lines)
@@ -59,11 +63,12 @@ def _cells(row: str, separator: str) -> list[str]:
 def _decimal_mark(separator: str, header: list[str], lines: list[tuple[int, str]]) -> DecimalMark | None:
     """What the file's own numbers show it to be. Failing that, it is a comma if semicolons separate the cells."""
     rows = csv.DictReader((row for _, row in lines if len(row) < _HEAD), header, restval="", delimiter=separator)
-    for size, latency in ((row["bytes"].strip(), row["latency_ns"].strip()) for row in rows):
-        if found := re.search(r"([.,])(\d{1,2}|\d{4,})$", latency):  # not three digits, which may be a group
-            return "," if found[1] == "," else "."
-        if re.search(r",(?!000)\d{3}", size):  # bytes have no fraction
-            return "."
+    with suppress(csv.Error):  # such a line is set aside as its case is read
+        for size, latency in ((row["bytes"].strip(), row["latency_ns"].strip()) for row in rows):
+            if found := re.search(r"([.,])(\d{1,2}|\d{4,})$", latency):  # not three digits, which may be a group
+                return "," if found[1] == "," else "."
+            if re.search(r",(?!000)\d{3}", size):  # bytes have no fraction
+                return "."
     return "," if separator == ";" else None
 
 

@@ -53,3 +53,11 @@ def test_polls_with_and_without_a_zone_have_no_durations(intact):
 def test_a_stream_array_past_64_bits_is_read(intact):
     dump = read_dump(changed(intact, "stream", "100000000", "9" * 18))
     assert dict(dump.recordings[0].samples["attributes"][0].as_py())["size"] == pytest.approx(2.4e19)
+
+
+def test_a_probe_csv_with_an_endless_header_or_an_open_quote_names_the_line():
+    header, row = "case,kind,hops,bytes,latency_ns,path", "w,h2d,1,6400,125,host -> mem\n"
+    with pytest.raises(UnreadableError, match="header cannot be read"):
+        read_dump(f"{header}{'x' * LONG}\n{row}".encode())
+    rows = "".join(f"w{number}{row}" for number in range(6000))
+    assert [reject.line for reject in read_dump(f'{header}\n"{row}{rows}'.encode()).rejects] == [2]
