@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from counterhouse.catalog.units import split_quantity
 from counterhouse.common.documents import Strict, parsable_by
@@ -43,7 +43,8 @@ class LabelPattern(Strict):
 
 
 class Search(Strict):
-    file: str | None = None  # a glob beside the dump; without one, the dump's own text is searched
+    # A glob beside the dump; without one, the dump's own text is searched.
+    file: Annotated[str, Field(max_length=4096)] | None = None
     pattern: Pattern | None = None
     key: str | None = None
 

@@ -68,7 +68,10 @@ def _refuse_past_limits(rows: int = 0, size: int = 0) -> None:
 
 
 def _unpacked_bytes(metadata: pq.FileMetaData, names: list[str]) -> int:
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+    # Arrow aborts the process on a column's damaged statistics, so they are opened only where they matter.
+    if (whole := sum(group.total_byte_size for group in groups)) <= MAX_BYTES:
+        return whole
     chunks = (group.column(index) for group in groups for index in range(group.num_columns))
     return sum(chunk.total_uncompressed_size for chunk in chunks if chunk.path_in_schema in names)
 

@@ -1,9 +1,11 @@
 """Lines that once raised an exception, or took a time that grew with the square of their length."""
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from extreme_dumps import intact_dumps
 
-from counterhouse.ingest.readers import read_dump
+from counterhouse.ingest.readers import load, read_dump
 from counterhouse.ingest.readers.base import UnreadableError
 
 LONG = 500_000
@@ -61,3 +63,12 @@ def test_a_probe_csv_with_an_endless_header_or_an_open_quote_names_the_line():
         read_dump(f"{header}{'x' * LONG}\n{row}".encode())
     rows = "".join(f"w{number}{row}" for number in range(6000))
     assert [reject.line for reject in read_dump(f'{header}\n"{row}{rows}'.encode()).rejects] == [2]
+
+
+def test_a_parquet_footer_that_contradicts_its_statistics_is_refused(tmp_path):
+    pq.write_table(pa.table({"event": ["cycles"], "value": [1.0]}), path := tmp_path / "t.parquet", store_schema=False)
+    optional, required = (b"\x25" + repetition + b"\x18\x05value" for repetition in (b"\x02", b"\x00"))
+    assert optional in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(optional, required))
+    with pytest.raises(UnreadableError, match="cannot be read"):
+        load(path)
