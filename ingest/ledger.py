@@ -105,6 +105,12 @@ class Ledger:
         rows = self.sources.table.filter(pc.field("outcome") == "dump")
         return dict(zip(rows["source"].to_pylist(), rows["stamp"].to_pylist(), strict=True))
 
+    @cached_property
+    def _lost_ids(self) -> set[str]:
+        """The dumps that a source still names, but whose rows went with a damaged file."""
+        named = self.sources.table["dump_id"].drop_null().unique()
+        return set(named.filter(pc.invert(pc.is_in(named, self.dumps.table["dump_id"].combine_chunks()))).to_pylist())
+
     def stamps(self) -> dict[str, str]:
         """The stamp of each file that was a dump when the night began."""
         return self._dump_stamps
@@ -178,7 +184,9 @@ class Ledger:
     def new_dump(self, candidate: Candidate, prints: Fingerprint) -> KnownDump:
         identity = Identity.of(candidate.declared)
         workload = [identity.benchmark, identity.all_labels] if identity.benchmark or identity.all_labels else []
-        dump_id = digest(prints.whole, (identity.host, identity.started_at), *workload)
+        # Before format 3, an id left out the workload. A moved dump whose entry was lost must get that id back.
+        if (dump_id := digest(prints.whole, (identity.host, identity.started_at))) not in self._lost_ids:
+            dump_id = digest(prints.whole, (identity.host, identity.started_at), *workload)
         while dump_id in self.dumps:  # taken by a repeat with another score, or a dump that was declared anew
             dump_id = digest(dump_id)
         return KnownDump(dump_id, candidate.source, 0, "", "", [], candidate.declared.model_dump_json())

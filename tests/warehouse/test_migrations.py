@@ -124,3 +124,13 @@ def test_a_migration_that_is_cut_short_leaves_the_old_format_whole(lab, monkeypa
         assert "No space left" in lab.cli("run", "--no-prefect", status=2).err
     assert (read_manifest(WAREHOUSE), lab.contents(WAREHOUSE)) == (manifest, before)
     assert lab.run()["runs_recomputed"] == 3
+
+
+def test_moved_dumps_of_an_older_warehouse_are_not_stored_twice_after_their_table_is_lost(lab):
+    thaw(lab, "format-1-in-use")
+    before = lab.column("SELECT run_id FROM runs ORDER BY 1")
+    for file in read_manifest(WAREHOUSE).files["dumps"]:
+        (WAREHOUSE / file.path).unlink()
+    lab.cli("verify", "--repair", "--catalog", "catalog", status=1)
+    lab.run("dumps", "--catalog", "catalog")
+    assert lab.column("SELECT run_id FROM runs ORDER BY 1") == before
